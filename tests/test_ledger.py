@@ -69,11 +69,13 @@ def test_alerts_are_weighted_and_canaries_never_count():
 
 
 def test_events_that_are_alike_are_told_apart_by_a_recovery_and_an_episodes_start():
-    kinds = [{"alert": {"sid": 1, "source": "a", "destination": "b"}}, {"request": {"outcome": "served"}}, {"move": {}}]
+    alert = {"sid": 1, "class_name": "icmp-event", "source": "a", "destination": "b"}
+    kinds = [{"alert": alert}, {"request": {"outcome": "served"}}, {"move": {}}]
     events = [("gateway", Event(time=time, **kind)) for time in (9.0, 9.5, 10.0, 10.4, 10.5, 10.6) for kind in kinds]
     step = Step(start=10, end=11)
     tally(step, events, {"a": "web", "b": "files"}, {"web": 10.5}, 9.5)
     assert (step.count, step.unclocked, dict(step.by_node)) == (4, 2, {"web": 2, "files": 4})
+    assert dict(step.by_node_class) == {"web/icmp-event": 2, "files/icmp-event": 4}
     assert (step.served, len(step.moves)) == (5, 5)
 
 

@@ -60,6 +60,7 @@ def weigh(
             for server in {owners.get(source), owners.get(destination)}:
                 if server and time >= renewed.get(server, 0):
                     step.by_node[server] += count
+                    step.by_node_class[f"{server}/{class_name}"] += count
         elif kind == "login" and time >= step.start:
             step.hosts[node].logins += count * values
             step.hosts[node].failed_logins += count * (not values)

@@ -295,6 +295,26 @@ class Step(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
+    class ByNodeClassEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class HostsEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -349,6 +369,7 @@ class Step(_message.Message):
     BY_PRIORITY_FIELD_NUMBER: _builtins.int
     BY_CLASS_FIELD_NUMBER: _builtins.int
     BY_NODE_FIELD_NUMBER: _builtins.int
+    BY_NODE_CLASS_FIELD_NUMBER: _builtins.int
     HOSTS_FIELD_NUMBER: _builtins.int
     REQUESTS_FIELD_NUMBER: _builtins.int
     SERVED_FIELD_NUMBER: _builtins.int
@@ -386,6 +407,10 @@ class Step(_message.Message):
     @_builtins.property
     def by_node(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     @_builtins.property
+    def by_node_class(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """by "NODE/CLASS" """
+
+    @_builtins.property
     def hosts(self) -> _containers.MessageMap[_builtins.str, _records_pb2.Host]: ...
     @_builtins.property
     def by_hand(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -421,6 +446,7 @@ class Step(_message.Message):
         by_priority: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         by_class: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         by_node: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        by_node_class: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         hosts: _abc.Mapping[_builtins.str, _records_pb2.Host] | None = ...,
         requests: _builtins.int = ...,
         served: _builtins.int = ...,
@@ -435,7 +461,7 @@ class Step(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alerts", b"alerts", "blocked", b"blocked", "by_class", b"by_class", "by_hand", b"by_hand", "by_node", b"by_node", "by_priority", b"by_priority", "complete", b"complete", "compromised", b"compromised", "count", b"count", "end", b"end", "failed", b"failed", "faults", b"faults", "hosts", b"hosts", "intrusion", b"intrusion", "late", b"late", "level", b"level", "listed", b"listed", "moves", b"moves", "outcomes", b"outcomes", "requests", b"requests", "served", b"served", "service", b"service", "start", b"start", "unclocked", b"unclocked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alerts", b"alerts", "blocked", b"blocked", "by_class", b"by_class", "by_hand", b"by_hand", "by_node", b"by_node", "by_node_class", b"by_node_class", "by_priority", b"by_priority", "complete", b"complete", "compromised", b"compromised", "count", b"count", "end", b"end", "failed", b"failed", "faults", b"faults", "hosts", b"hosts", "intrusion", b"intrusion", "late", b"late", "level", b"level", "listed", b"listed", "moves", b"moves", "outcomes", b"outcomes", "requests", b"requests", "served", b"served", "service", b"service", "start", b"start", "unclocked", b"unclocked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
