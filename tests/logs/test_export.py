@@ -16,6 +16,7 @@ BUSY = QUIET | {
     "by_priority": {"1": 1, "2": 1},
     "by_class": {"unknown": 2},
     "by_node": {"web": 2},
+    "by_node_class": {"web/unknown": 2},
     "hosts": {"web": {"cpu": 0.5}},
     "service": {"web": {"served": 1}},
     "moves": [{"kind": "scan"}],
