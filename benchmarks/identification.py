@@ -16,12 +16,12 @@ from learners.arrays import Flags
 from learners.observations import ObservationModel
 from learners.stopping.problem import Problem
 from learners.stopping.replay import DAY, false_stop_rate
-from twin.cli.output import table
 from twin.evaluation.replay import Replayed, replay_of
-from twin.identification import Options, fit_model
+from twin.identification.models import Options, fit_model
 from twin.identification.series import Measured, Series
 from twin.identification.sources import read_sources
-from twin.logs import LogOptions
+from twin.logs.options import LogOptions
+from twin.output import table
 from twin.training.stopping import train_exact
 
 STEP = 30

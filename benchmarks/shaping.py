@@ -19,11 +19,11 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 
 from twin import client
-from twin.cli.output import say, table
 from twin.controller.wiring import shaping
 from twin.engine import images, objects
 from twin.engine.connection import Engine, find_engine
 from twin.errors import TwinError
+from twin.output import say, table
 from twin.topology.loading import load_campaign, resolve
 from twin.topology.schema import Topology
 

@@ -1,9 +1,11 @@
-"""Reading and writing the JSON files that users keep: models and strategies."""
+"""Reading and writing the files that users keep."""
 
+import csv
 import hashlib
+import io
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +15,15 @@ from twin.errors import InputError
 
 MAX_BYTES = 256 * 2**20
 Model = TypeVar("Model", bound=BaseModel)
+_CAUSES = {"model_type": "expected a JSON object"}
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
+    return content
 
 
 def read_json(path: Path, model: type[Model]) -> Model:
@@ -21,13 +32,11 @@ def read_json(path: Path, model: type[Model]) -> Model:
 
 def load_json(path: Path) -> object:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-        if len(text) > MAX_BYTES:
-            raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB")
-        return json.loads(text)
+        content = read_bytes(path, MAX_BYTES)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    try:
+        return json.loads(content.decode("utf-8-sig"))
     except UnicodeError:
         raise InputError(f"{path}: not UTF-8 text") from None
     except json.JSONDecodeError as error:
@@ -37,14 +46,24 @@ def load_json(path: Path) -> object:
 
 
 def validated(data: object, model: type[Model], source: str) -> Model:
-    """Check data against a model. The error names the source, the place in it and the cause."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = "expected a JSON object" if first["type"] == "model_type" else first["msg"]
-        parts = source, ".".join(map(str, first["loc"])), cause.removeprefix("Value error, ")
-        raise InputError(": ".join(filter(None, parts))) from None
+        raise invalid(source, error) from None
+
+
+def invalid(source: str, error: ValidationError) -> InputError:
+    """Names the source, the place in it and the cause."""
+    place, cause = complaint(error, _CAUSES)
+    return InputError(": ".join(filter(None, (source, ".".join(map(str, place)), str(cause)))))
+
+
+def complaint(error: ValidationError, causes: Mapping[str, str]) -> tuple[list[str | int], object]:
+    """The first fault's place, and a validator's own exception or else words. `causes` replace pydantic's, by type."""
+    first = error.errors()[0]
+    raised = first.get("ctx", {}).get("error")
+    cause = raised if isinstance(raised, Exception) else causes.get(first["type"], first["msg"])
+    return [part for part in first["loc"] if part != "[key]"], cause
 
 
 def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
@@ -69,6 +88,19 @@ def fingerprint(path: Path) -> str:
 
 def write_json(path: Path, model: BaseModel) -> None:
     write_text(path, model.model_dump_json(exclude_none=True) + "\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows(map(_as_text, row) for row in rows)
+    write_text(path, text.getvalue())
+
+
+def _as_text(cell: object) -> object:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def write_text(path: Path, text: str) -> None:

@@ -5,7 +5,7 @@ import typer
 
 from twin.cli.log_options import DateOrder, Exclude, Include, Outages, Timezone, Year, log_options
 from twin.cli.options import Json
-from twin.cli.output import result, say, table
+from twin.output import result, say, table
 
 
 def command(

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from twin.cli.options import Controller, Json, Name, TokenFile
-from twin.cli.output import result
 from twin.errors import InputError
+from twin.output import result
 
 
 def command(

@@ -2,8 +2,8 @@ import platform
 from importlib.util import find_spec
 
 from twin.cli.options import Json
-from twin.cli.output import result, say, table
 from twin.errors import TwinError
+from twin.output import result, say, table
 
 
 def command(as_json: Json = False) -> None:
@@ -14,7 +14,7 @@ def command(as_json: Json = False) -> None:
         "python": platform.python_version(),
         "rl": bool(find_spec("stable_baselines3")),
     }
-    found |= dict.fromkeys(["engine", "swarm", *probe.MODULES]) | {"live": False}
+    found |= dict.fromkeys(["engine", "swarm", *probe.FEATURES]) | {"live": False}
     advice = [] if found["rl"] else ["For PPO and NFSP, install this package with its extra `rl`."]
     try:
         with objects.docker_errors():

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from twin.cli.bars import bars
 from twin.cli.options import (
     Campaign,
     Controller,
@@ -19,8 +18,8 @@ from twin.cli.options import (
     check_replicas,
     step_seconds,
 )
-from twin.cli.output import result, say
 from twin.errors import InputError
+from twin.output import bars, result, say
 
 
 def command(

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from twin.cli.bars import bars
 from twin.cli.options import Json, Seed, Settings
-from twin.cli.output import result
+from twin.output import bars, result
 
 
 def command(

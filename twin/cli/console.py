@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from twin.cli.options import Controller, Json, Name, TokenFile
-from twin.cli.output import result, say
+from twin.output import result, say
 
 
 def command(

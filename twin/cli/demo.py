@@ -3,9 +3,8 @@ from typing import Annotated
 
 import typer
 
-from twin.cli.bars import bars
 from twin.cli.options import Ids, IdsImage, Json, Seed
-from twin.cli.output import result, say
+from twin.output import bars, result, say
 
 
 def command(

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from twin.cli.options import Json, Name
-from twin.cli.output import result
+from twin.output import result
 
 
 def command(

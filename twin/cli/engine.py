@@ -1,7 +1,7 @@
 from enum import StrEnum
 
 from twin.cli.options import Json
-from twin.cli.output import result, say
+from twin.output import result, say
 
 
 class Task(StrEnum):

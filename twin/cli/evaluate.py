@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from twin.cli import log_options as logs
-from twin.cli.bars import bars
 from twin.cli.options import (
     Campaign,
     Controller,
@@ -19,8 +18,8 @@ from twin.cli.options import (
     check_replicas,
     step_seconds,
 )
-from twin.cli.output import result
 from twin.errors import InputError
+from twin.output import bars, result
 
 
 def command(

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from twin.cli.options import Json
-from twin.cli.output import result
+from twin.output import result
 
 
 def command(

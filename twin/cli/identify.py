@@ -7,8 +7,8 @@ import typer
 
 from twin.cli import log_options as logs
 from twin.cli.options import Json, Seed, step_seconds
-from twin.cli.output import result, say
 from twin.errors import InputError
+from twin.output import result, say
 
 
 class Estimator(StrEnum):
@@ -59,7 +59,8 @@ def command(
     """Fit the distributions of alerts, when quiet and under intrusion, to runs or to your own logs."""
     from learners.stopping.problem import Problem
     from twin.files import check_output, write_json
-    from twin.identification import Options, fit_model, summary
+    from twin.identification import summary
+    from twin.identification.models import Options, fit_model
     from twin.identification.sources import other_problem, read_sources
     from twin.training.common import apply_settings, parse_settings
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twin.cli.options import Controller, Json, Name, TokenFile
-from twin.cli.output import result, table
+from twin.output import result, table
 
 if TYPE_CHECKING:
     from twin.client import Twin

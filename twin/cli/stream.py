@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from twin.cli.options import Name, Step, step_seconds
-from twin.cli.output import say
 from twin.errors import InputError
+from twin.output import say
 
 
 def command(

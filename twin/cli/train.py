@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from twin.cli.bars import bars
 from twin.cli.options import Json, Seed, Settings
-from twin.cli.output import result, say, table
 from twin.errors import InputError
+from twin.output import bars, result, say, table
 from twin.training import PROBLEMS, problem_module
 
 

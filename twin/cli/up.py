@@ -5,7 +5,7 @@ import typer
 
 from twin.cli.inspect import describe
 from twin.cli.options import Config, Ids, IdsImage, Json
-from twin.cli.output import result, say
+from twin.output import result, say
 
 
 def command(

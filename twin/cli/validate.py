@@ -1,7 +1,7 @@
 from collections import Counter
 
 from twin.cli.options import Config, Json
-from twin.cli.output import result
+from twin.output import result
 
 
 def command(config: Config, as_json: Json = False) -> None:

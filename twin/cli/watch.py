@@ -5,7 +5,7 @@ import typer
 
 from twin.cli.log_options import DateOrder, Outages, Timezone, Year, log_options
 from twin.cli.options import step_seconds
-from twin.cli.output import say
+from twin.output import say
 
 
 def command(

@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from twin.cli.output import say
 from twin.files import fingerprint
+from twin.output import say
 
 
 def record_of(strategy: Path) -> Path:

@@ -1,12 +1,10 @@
 """What the problems' evaluations share: their signature, the way to the live twin, users' agents, and CSV."""
 
-import csv
-import io
 import pkgutil
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,9 +14,8 @@ from typing import TYPE_CHECKING, Any
 from learners.arrays import Floats
 from learners.observations import ObservationModel
 from learners.world import World
-from twin.cli.output import say
 from twin.errors import InputError
-from twin.files import write_text
+from twin.output import say
 
 if TYPE_CHECKING:
     from twin.client import Session
@@ -120,16 +117,3 @@ def load_agent(name: str) -> Callable[[Floats], int]:
         raise InputError(f"{name}: returned {action!r}; an action is 0 (continue) or 1 (stop)")
 
     return checked
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(header)
-    writer.writerows(map(_as_text, row) for row in rows)
-    write_text(path, text.getvalue())
-
-
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -12,11 +12,11 @@ from learners.game.strategy import Strategy
 from learners.observations import ObservationModel
 from learners.stopping.episode import Agent
 from learners.stopping.strategy import Strategy as StoppingStrategy
-from twin.cli.output import table
 from twin.errors import InputError, TwinError
-from twin.evaluation.common import Evaluated, Request, load_agent, write_csv
+from twin.evaluation.common import Evaluated, Request, load_agent
 from twin.evaluation.duels import CSV_HEADER, HEADER, Duel, take_turns
-from twin.files import read_json
+from twin.files import read_json, write_csv
+from twin.output import table
 from twin.training.common import apply_settings, read_strategy
 
 BEST_RESPONSE = "best-response"

@@ -10,10 +10,11 @@ from learners.markov.game import GAMES, Game, Side
 from learners.markov.matches import MODES, OTHER, Matches, Outcomes, measure
 from learners.markov.priors import PLAYERS
 from learners.markov.strategy import Player, Strategy, seat
-from twin.cli.output import table
 from twin.errors import InputError
-from twin.evaluation.common import Evaluated, Request, write_csv
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.intervals import interval
+from twin.files import write_csv
+from twin.output import table
 from twin.training.common import apply_settings, read_strategy
 from twin.training.markov import naming, read_game, read_player
 

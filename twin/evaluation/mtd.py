@@ -15,13 +15,13 @@ from learners.mtd.strategy import Strategy
 from learners.observations import Record
 from learners.pomdp.despot import Despot, Planner
 from learners.pomdp.simulator import simulate
-from twin.cli.output import table
 from twin.errors import InputError, TwinError
 from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.intervals import interval
 from twin.evaluation.pomdp import Score, precisely, write_episodes
 from twin.files import read_json
 from twin.mtd.models import BASELINES, read_model
+from twin.output import table
 from twin.training.common import apply_settings
 from twin.training.mtd import Changes, adjusted
 

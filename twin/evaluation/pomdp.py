@@ -14,11 +14,11 @@ from learners.pomdp.despot import Despot, Planner
 from learners.pomdp.model import Controller, Pomdp
 from learners.pomdp.simulator import Episodes, Policy, play, simulate
 from learners.pomdp.strategy import Parameters, Strategy
-from twin.cli.output import table
 from twin.errors import InputError
-from twin.evaluation.common import Evaluated, Request, write_csv
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.intervals import Interval, interval
-from twin.files import read_json
+from twin.files import read_json, write_csv
+from twin.output import table
 from twin.pomdp.reading import read_pomdp
 from twin.training.common import apply_settings
 from twin.training.pomdp import posed

@@ -12,13 +12,13 @@ from learners.observations import ObservationModel
 from learners.stopping.problem import Problem
 from learners.stopping.replay import DAY, Replay, false_stop_rate
 from learners.stopping.rules import Rule
-from twin.cli.output import say, table
 from twin.errors import InputError
 from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.stopping import contenders_of
 from twin.identification.series import Series
 from twin.identification.sources import read_sources
-from twin.logs import LogOptions
+from twin.logs.options import LogOptions
+from twin.output import say, table
 
 _HEADER = ("strategy", "false stops", "per day", "95% interval", "predicted", "intrusions", "missed", "mean delay")
 

@@ -17,10 +17,11 @@ from learners.response.simulator import board_of
 from learners.response.strategy import Profile, Strategy
 from learners.response.world import ResponseWorld
 from learners.threads import in_turns
-from twin.cli.output import table
 from twin.errors import InputError, TwinError
-from twin.evaluation.common import Evaluated, Request, guarded, write_csv
+from twin.evaluation.common import Evaluated, Request, guarded
 from twin.evaluation.response_matches import CSV_HEADER, HEADER, Agent, Batch, Match, Played
+from twin.files import write_csv
+from twin.output import table
 from twin.training.common import apply_settings, read_strategy
 from twin.training.response import read_sensors
 
@@ -140,6 +141,9 @@ def _game(request: Request, files: dict[str, Profile]) -> ResponseGame:
     if request.model:
         sensors, step_seconds = read_sensors(request.model, [node.name for node in game.nodes if node.role == "server"])
         game = game.hearing(sensors).model_copy(update={"step_seconds": step_seconds})
+    for name in (name for name, profile in files.items() if profile.parts.game.hears_signs > game.hears_signs):
+        source = request.model or first
+        raise InputError(f"{name} relies on signs of a compromise, which the sensors of {source} do not give")
     constants = apply_settings({**game.constants.model_dump(), **request.settings}, Constants, _Horizon)
     return game.model_copy(update={"constants": constants})
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from learners.stopping.simulator import OUTCOME
-from twin.cli.output import table
 from twin.evaluation.comparison import Comparison, Played
 from twin.evaluation.intervals import Interval, interval
+from twin.output import table
 
 HEADER = ("strategy", "world", "episodes", "return", "regret", "intrusion steps", "false stops", "served")
 CSV_HEADER = ("strategy", "world", "episode", *OUTCOME.names)  # type: ignore[misc]

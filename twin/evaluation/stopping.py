@@ -7,10 +7,10 @@ from learners.stopping.baselines import BASELINES
 from learners.stopping.problem import Problem
 from learners.stopping.strategy import Strategy
 from twin.errors import InputError
-from twin.evaluation.common import Evaluated, Request, load_agent, write_csv
+from twin.evaluation.common import Evaluated, Request, load_agent
 from twin.evaluation.comparison import USUAL_BASELINES, Contender, baselines, compare
 from twin.evaluation.scores import CSV_HEADER, as_json, as_text, csv_rows
-from twin.files import read_json
+from twin.files import read_json, write_csv
 from twin.training.common import apply_settings, read_strategy
 
 

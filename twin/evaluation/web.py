@@ -17,9 +17,10 @@ from learners.web.corpus import Corpus
 from learners.web.simulator import Simulator
 from learners.web.strategy import Objective, Strategy
 from learners.web.table import MEMORY, Table
-from twin.cli.output import table
 from twin.errors import InputError, TwinError
-from twin.evaluation.common import Evaluated, Request, write_csv
+from twin.evaluation.common import Evaluated, Request
+from twin.files import write_csv
+from twin.output import table
 from twin.training.common import apply_settings, read_strategy
 from twin.web.corpora import MAX_SESSIONS, Classes, read_corpus, synthetic
 from twin.web.generator import KINDS, episode_visits

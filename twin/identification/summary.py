@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from learners.observations import ObservationModel
-from twin.cli.output import table
+from twin.output import table
 
 _SAFER = "--intrusions, --uplift or --added-from"
 

@@ -12,11 +12,11 @@ import yaml
 
 from learners.arrays import Floats
 from learners.mtd.model import Response, normalised
-from twin.cli.output import table
 from twin.errors import InputError
 from twin.evaluation.intervals import Interval
 from twin.files import write_text
 from twin.mtd.measuring import Measured, likeliest_phase, request_rate
+from twin.output import table
 from twin.topology.campaign import PHASES
 from twin.topology.units import parse_duration
 from twin.traces.runs import Header, read_run_as

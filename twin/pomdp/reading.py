@@ -13,6 +13,7 @@ from scipy import sparse
 from learners.arrays import Floats
 from learners.pomdp.model import MAX_ENTRIES, MAX_REWARD, Pomdp
 from twin.errors import InputError
+from twin.files import read_bytes
 from twin.pomdp.tables import ANY, Table, check_cells
 from twin.topology.document import unknown
 
@@ -40,10 +41,7 @@ class PomdpFile:
 
 
 def read_pomdp(path: Path) -> PomdpFile:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    content = read_bytes(path, MAX_BYTES)
     if b"\0" in content:
         raise InputError(f"{path}:1: not UTF-8 text; unpack it, or save it as UTF-8")
     # Old files have Latin-1 in their comments.

@@ -20,13 +20,15 @@ from learners.response.model import (
     WAIT,
     ResponseGame,
 )
+from learners.response.sensors import heard
 from learners.response.world import Outcome
-from twin.cli.output import say
 from twin.client import Session
 from twin.client.session import untouched
 from twin.errors import InputError
 from twin.evaluation.common import Request
+from twin.output import say
 from twin.topology.campaign import Move
+from twin.traces.features import features
 
 _CAMPAIGN_MOVES = {"syn-scan": "scan", "probe": "scan"}
 
@@ -71,7 +73,7 @@ class LiveWorld:
         self._zones = zones
         made = {move.target: _CAMPAIGN_MOVES.get(move.kind, move.kind) for move in step.moves}
         return Outcome(
-            alerts=np.array([step.by_node.get(name, 0) for name in self._names]),
+            alerts=heard(self._names, features(step)),
             state=self._state,
             attacks=np.array(
                 [ATTACKS.index(made[name]) if made.get(name) in ATTACKS else WAIT for name in self._names]

@@ -11,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from twin.errors import InputError
+from twin.files import complaint, read_bytes
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000
@@ -68,10 +69,7 @@ class Strict(BaseModel):
 
 
 def read_text(path: Path) -> str:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    content = read_bytes(path, MAX_BYTES)
     try:
         return content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
@@ -156,7 +154,5 @@ def validated(model: type[Model], data: object) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = [part for part in first["loc"] if part != "[key]"]
-        cause = first.get("ctx", {}).get("error", _CAUSES.get(first["type"], first["msg"]))
+        place, cause = complaint(error, _CAUSES)
         raise Problem([*place, cause.key] if isinstance(cause, _UnknownKey) else place, str(cause)) from None

@@ -11,8 +11,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.message import Message
 
 from twin.errors import InputError
-from twin.evaluation.common import write_csv
-from twin.files import check_output, write_bytes
+from twin.files import check_output, write_bytes, write_csv
 from twin.rpc.controller_pb2 import Step
 from twin.traces.runs import WholeRow, read_run_as
 

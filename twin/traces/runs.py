@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from twin.errors import InputError
+from twin.files import invalid
 
 Line = TypeVar("Line", bound=BaseModel)
 
@@ -81,8 +82,7 @@ def _parse(model: type[Line], line: str, place: str) -> Line:
     try:
         return model.model_validate_json(line)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(": ".join([place, *map(str, first["loc"]), first["msg"]])) from None
+        raise invalid(place, error) from None
 
 
 class RunWriter:

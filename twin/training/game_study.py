@@ -8,8 +8,8 @@ from typing import Any
 
 from learners.game.model import Game
 from learners.observations import ObservationModel
-from twin.cli.output import table
 from twin.evaluation.common import LabelledProgress, unwatched
+from twin.output import table
 from twin.training.common import apply_settings
 from twin.training.game import TrainedGame, learn, options_of
 

@@ -16,9 +16,9 @@ from learners.markov.priors import PLAYERS, named_player
 from learners.progress import Progress
 from learners.rl.learning import LEARNERS, Learned, learn
 from learners.rl.run import Prior
-from twin.cli.output import table
 from twin.evaluation.common import LabelledProgress, unwatched
 from twin.evaluation.markov import bound
+from twin.output import table
 from twin.training.common import apply_settings
 from twin.training.markov import CHECKED_EPISODES, Plan, Training, learner_of, read_game
 

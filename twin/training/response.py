@@ -13,9 +13,9 @@ from learners.response.model import Constants
 from learners.response.rules import Decomposition
 from learners.response.sensors import NodeSensor, Sensors
 from learners.response.strategy import Strategy
-from twin.cli.output import say
 from twin.errors import InputError
 from twin.files import read_json
+from twin.output import say
 from twin.shipped import CONFIGS
 from twin.topology.loading import load_topology
 from twin.training.common import Request, Trained, apply_settings

@@ -21,10 +21,10 @@ from learners.stopping.rules import Rule
 from learners.stopping.simulator import Simulator
 from learners.stopping.strategy import Strategy
 from learners.stopping.uncertainty import RandomisedSimulator
-from twin.cli.output import say
 from twin.errors import InputError
 from twin.evaluation.intervals import Interval, interval
 from twin.identification.summary import warnings
+from twin.output import say
 from twin.training.common import Request, Trained, apply_settings
 
 __all__ = ["LEARNERS", "METHODS", "Strategy", "TrainedStopping", "learn", "options_of", "train", "train_exact"]

@@ -9,9 +9,9 @@ from typing import Any
 from learners.observations import ObservationModel
 from learners.stopping.exact import Solution, solve
 from learners.stopping.problem import Problem
-from twin.cli.output import table
 from twin.errors import InputError
 from twin.evaluation.common import LabelledProgress, unwatched
+from twin.output import table
 from twin.training.common import apply_settings
 from twin.training.stopping import LEARNERS, METHODS, TrainedStopping, learn, options_of
 

@@ -8,10 +8,10 @@ from statistics import median
 from typing import Any
 
 from learners.web.strategy import Objective, Strategy
-from twin.cli.output import table
 from twin.errors import InputError
 from twin.evaluation.common import LabelledProgress, unwatched
 from twin.evaluation.intervals import interval
+from twin.output import table
 from twin.training.common import apply_settings
 from twin.training.web import LEARNERS, METHODS, Plan, TrainedWeb, learn
 

@@ -13,9 +13,9 @@ from pydantic import AliasChoices, BaseModel, Field
 from learners.web.contexts import Context
 from learners.web.corpus import Corpus
 from learners.web.strategy import Objective, Rewards
-from twin.cli.output import say
 from twin.errors import InputError
 from twin.files import validated
+from twin.output import say
 from twin.topology import document
 from twin.web.generator import KINDS, Visit
 

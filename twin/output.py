@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 
 def say(remark: str) -> None:
@@ -21,8 +21,23 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A progress bar. Call what it yields with the amount done so far."""
+def bars() -> Iterator[Callable[[str, int, int], None]]:
+    """Call what this yields with a label, the amount done and the amount planned. A new label starts a new bar."""
+    with ExitStack() as stack:
+        shown: dict[str, Callable[[int], None]] = {}
+
+        def update(label: str, done: int, total: int) -> None:
+            if label not in shown:
+                stack.close()
+                shown.clear()
+                shown[label] = stack.enter_context(_bar(label, total))
+            shown[label](done)
+
+        yield update
+
+
+@contextmanager
+def _bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress
