@@ -17,7 +17,7 @@ import psutil
 from tests.console.browsing import chromium, serving, tab
 from twin.demo import RECORDED_RUN
 from twin.files import write_json
-from twin.identification import identify
+from twin.identification.models import identify
 from twin.topology.loading import load_topology
 from twin.training.stopping import train_exact
 

@@ -11,11 +11,12 @@ from twin.engine import images, objects, probe
 from twin.engine.connection import CannotRun
 from twin.engine.interrupts import interrupted_once
 from twin.engine.private import ensure_engine
-from twin.evaluation.common import LabelledProgress
-from twin.evaluation.comparison import Comparison, compare_with_baselines
+from twin.evaluation.common import Evaluated
+from twin.evaluation.comparison import compare_with_baselines
 from twin.files import write_json
-from twin.identification import identify
-from twin.reports import write_report
+from twin.identification.models import identify
+from twin.output import LabelledProgress
+from twin.reports.stopping import write_scores
 from twin.shipped import CONFIGS
 from twin.topology.schema import Topology
 from twin.traces.collection import collect
@@ -38,7 +39,7 @@ def run_demo(
     seed: int,
     progress: LabelledProgress,
     say: Callable[[str], None],
-) -> tuple[Comparison, str]:
+) -> tuple[Evaluated, str]:
     """Leaves run.jsonl, model.json, strategy.json and report.html. Also returns why nothing was live, if so."""
     run, notice, world = folder / "run.jsonl", _why_not_live(say), None
     with interrupted_once(), ExitStack() as stack:
@@ -66,8 +67,9 @@ def run_demo(
         write_json(folder / "strategy.json", strategy)
         say(f"Solved: the optimal return in the fitted model is from {strategy.lower:.3f} to {strategy.upper:.3f}")
         comparison = compare_with_baselines(strategy, world=world, live_episodes=episodes, seed=seed, progress=progress)
-    write_report(folder / "report.html", comparison, notice)
-    return comparison, notice
+    comparison.notice = notice
+    write_scores(folder / "report.html", comparison)
+    return comparison.finish(), notice
 
 
 def _why_not_live(say: Callable[[str], None]) -> str:

@@ -16,7 +16,7 @@ from twin.console.workspace import Workspace
 from twin.errors import InputError
 from twin.evaluation.replay import replay_of
 from twin.identification.sources import read_sources
-from twin.logs import LogOptions
+from twin.logs.options import LogOptions
 from twin.topology.drawing import Mark, as_svg
 from twin.topology.loading import load_topology
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from twin.identification import Options, fit_model
 from twin.identification.mixtures import Gaussians, NegativeBinomials, fit_mixture
+from twin.identification.models import Options, fit_model
 from twin.identification.series import Measured, Series
 
 

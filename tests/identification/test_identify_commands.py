@@ -15,7 +15,7 @@ from twin.errors import InputError
 from twin.files import read_json
 from twin.identification.checks import autocorrelations, calibration
 from twin.identification.sources import read_sources
-from twin.logs import LogOptions
+from twin.logs.options import LogOptions
 from twin.rpc.controller_pb2 import Step
 
 START = 1_700_000_010

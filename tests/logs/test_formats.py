@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from twin.alerts.engines import ENGINES
 from twin.errors import InputError
-from twin.logs import LogOptions
 from twin.logs.formats import detect
+from twin.logs.options import LogOptions
 from twin.logs.reading import Reader, blocks_of
 
 EVE = json.dumps(

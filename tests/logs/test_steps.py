@@ -8,7 +8,8 @@ import pytest
 
 from learners.alert_filter import AlertFilter
 from twin.errors import InputError
-from twin.logs import LogOptions, read_steps
+from twin.logs.options import LogOptions
+from twin.logs.steps import read_steps
 
 
 def test_steps_match_a_plain_count(write, small_blocks):

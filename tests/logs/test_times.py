@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from twin.errors import InputError
-from twin.logs import LogOptions
+from twin.logs.options import LogOptions
 from twin.logs.times import Calendar, split_times
 
 SPELLINGS = [

@@ -16,7 +16,7 @@ from learners.stopping.rules import Rule
 from learners.stopping.strategy import Strategy
 from learners.world import Reading
 from twin.errors import InputError
-from twin.logs import LogOptions
+from twin.logs.options import LogOptions
 from twin.logs.times import iso
 from twin.training.common import read_strategy
 from twin.watching.watcher import State, Watcher

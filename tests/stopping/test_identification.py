@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from twin.errors import InputError
-from twin.identification import identify
 from twin.identification.fitting import bins_of, choose_edges, smooth
+from twin.identification.models import identify
 
 
 def write_run(path, steps, **changes):

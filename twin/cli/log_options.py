@@ -11,7 +11,7 @@ import typer
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from twin.logs import LogOptions
+    from twin.logs.options import LogOptions
 
 
 class Order(StrEnum):
@@ -44,7 +44,7 @@ def log_options(
 ) -> "LogOptions":
     from learners.alert_filter import AlertFilter
     from twin.files import validated
-    from twin.logs import LogOptions
+    from twin.logs.options import LogOptions
 
     terms = validated({"include": include or [], "exclude": exclude or []}, AlertFilter, "")
     return LogOptions(year, _zone(timezone) if timezone else None, date_order, terms, intrusions, outages)

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,10 +23,11 @@ from twin.console.recordings import recording, watched
 from twin.console.workspace import PLAYABLE, File, Workspace
 from twin.errors import InputError
 from twin.evaluation.common import Request
+from twin.evaluation.dispatch import evaluate
 from twin.evaluation.intervals import Interval
 from twin.files import fingerprint, read_json
 from twin.identification.sources import read_sources
-from twin.logs import LogOptions
+from twin.logs.options import LogOptions
 from twin.reports import evaluation_figures, training_figures
 from twin.reports.fit import write_fit
 from twin.topology.drawing import as_svg
@@ -114,7 +114,7 @@ def _strategy(workspace: Workspace, file: File) -> dict[str, Any]:
             [name, world, f"{result.episodes:,}", result.interval, *[mean] * regrets]
             for (name, world, result), (_, _, mean) in zip(found, means, strict=True)
         ]
-        label = "regret per episode (less is better)" if regrets else "mean return (more is better)"
+        label = evaluation_figures.REGRET if regrets else "mean return (more is better)"
         figure = means and not trials and evaluation_figures.side_by_side(means, label)
         trials.append((_when(each.time), header, rows, figure))
     spent = _SPENT.get(strategy.problem, "simulated steps used")
@@ -184,7 +184,7 @@ def _evaluation(file: File) -> Markup:
         name = os.path.relpath(file.path)
         if ":" in name:  # Should the file vanish, such a name would be taken for a module:callable to run.
             name = str(shutil.copy(file.path, path.with_name("strategy.json")))
-        import_module(f"twin.evaluation.{file.load().problem}").evaluate(Request([name], report=path, progress=in_time))
+        evaluate(Request([name], report=path, progress=in_time))
 
     return _body(write)
 

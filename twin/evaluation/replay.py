@@ -18,7 +18,7 @@ from twin.evaluation.stopping import contenders_of
 from twin.identification.series import Series
 from twin.identification.sources import read_sources
 from twin.logs.options import LogOptions
-from twin.output import say, table
+from twin.output import Sheet, say
 
 _HEADER = ("strategy", "false stops", "per day", "95% interval", "predicted", "intrusions", "missed", "mean delay")
 
@@ -61,13 +61,15 @@ def replay_of(model: ObservationModel, problem: Problem, series: Series) -> Repl
     return Replay(model, problem, series.values, series.level, series.complete, series.first)
 
 
-def replay(request: Request, sources: Sequence[Path], step_seconds: float | None, logs: LogOptions) -> Evaluated:
+def evaluate_on(request: Request, sources: Sequence[Path], step_seconds: float | None, logs: LogOptions) -> Evaluated:
     contenders, model, _ = contenders_of(request)
-    for contender in contenders:
-        if not isinstance(contender.defender, Rule) or contender.defender.statistic == "intrusion":
-            raise InputError(f"{contender.name}: --replay takes strategy files, and the baselines but clairvoyant")
-        if any(getattr(contender.model, key) != getattr(model, key) for key in ("step_seconds", "filter", "features")):
-            raise InputError(f"{contender.name}: made for another step, filter or features; replay it by itself")
+    rules = {}
+    for name, own in contenders.items():
+        if not isinstance(own.defender, Rule) or own.defender.statistic == "intrusion":
+            raise InputError(f"{name}: --replay takes strategy files, and the baselines but clairvoyant")
+        if any(getattr(own.model, key) != getattr(model, key) for key in ("step_seconds", "filter", "features")):
+            raise InputError(f"{name}: made for another step, filter or features; replay it by itself")
+        rules[name] = own.defender
     if step_seconds and model.step_seconds and not np.isclose(step_seconds, model.step_seconds):
         raise InputError(f"--step: the strategy was made for steps of {model.step_seconds:g} s")
     logs = replace(logs, filter=model.filter or logs.filter)
@@ -77,17 +79,16 @@ def replay(request: Request, sources: Sequence[Path], step_seconds: float | None
     if absent := [name for name, weight in (model.features or {}).items() if weight and name not in measured.features]:
         say(f"The model weighs {', '.join(map(ascii, absent))}, of which these steps have none.")
     series, entries = measured.at_node(model.origin.node if model.origin else None).weighed(model.features), []
-    for contender in contenders:
-        assert isinstance(contender.defender, Rule)
-        stops, _ = replay_of(contender.model, contender.problem, series).run(contender.defender)
-        rate = false_stop_rate(contender.model, contender.problem, contender.defender, request.seed)
-        entries.append({"strategy": contender.name, **Replayed.of(series, stops, measured.step_seconds).as_json(rate)})
+    for name, own in contenders.items():
+        stops, _ = replay_of(own.model, own.problem, series).run(rules[name])
+        rate = false_stop_rate(own.model, own.problem, rules[name], request.seed)
+        entries.append({"strategy": name, **Replayed.of(series, stops, measured.step_seconds).as_json(rate)})
     remarks = [
         "Predicted is the false stops per day in simulated quiet time. Delay runs from the intrusion's first step."
     ]
     if not measured.labelled:
         remarks.append("Without --intrusions, every stop counts as false.")
-    text = "\n".join([table(_HEADER, map(_cells, entries)), *remarks])
+    text = str(Sheet(_HEADER, list(map(_cells, entries)), remarks))
     return Evaluated({**entries[0], "steps": len(series), "strategies": entries}, text)
 
 

@@ -1,5 +1,1 @@
 """From measured steps to an observation model."""
-
-from twin.identification.models import Options, fit_model, identify
-
-__all__ = ["Options", "fit_model", "identify"]

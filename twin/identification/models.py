@@ -19,7 +19,7 @@ from twin.identification.fitting import choose_edges, record_evidence
 from twin.identification.labels import add_intrusion, added_alerts, guess_labels
 from twin.identification.series import Measured, Series
 from twin.identification.sources import read_sources
-from twin.logs import LogOptions
+from twin.logs.options import LogOptions
 
 MAX_STEPS = 1_200_000
 ENOUGH_EVIDENCE = math.log(20)

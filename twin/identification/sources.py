@@ -15,8 +15,7 @@ from learners.arrays import Ints
 from learners.observations import MAX_ALERTS
 from twin.errors import InputError
 from twin.identification.series import Measured, Series
-from twin.logs import LogOptions, read_steps
-from twin.logs.steps import DEFAULT_STEP_SECONDS
+from twin.logs.options import DEFAULT_STEP_SECONDS, LogOptions
 from twin.rpc.controller_pb2 import Step
 from twin.traces import Header, Row
 from twin.traces.features import features
@@ -67,6 +66,8 @@ def _header(path: Path) -> bytes:
 
 
 def _read_logs(paths: Sequence[Path], step_seconds: float, options: LogOptions, wanted: Collection[str]) -> Measured:
+    from twin.logs.steps import read_steps  # Runs do without polars, which is slow to import.
+
     named = [name.removeprefix("node:") for name in wanted if name.startswith("node:")]
     steps = read_steps(paths, step_seconds, options, len(named) + _HOSTS * ("node" in wanted), named)
     state = np.zeros_like(steps.alerts) if steps.intrusion is None else steps.intrusion

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from learners.alert_filter import AlertFilter
 
+DEFAULT_STEP_SECONDS = 30.0
+
 
 @dataclass(frozen=True)
 class LogOptions:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Flags, Floats, Ints
 from twin.alerts.classes import weight
 from twin.errors import InputError
 from twin.logs.intervals import read_intervals
@@ -16,9 +15,7 @@ from twin.logs.options import LogOptions
 from twin.logs.reading import PRIORITIES, Reader
 from twin.logs.times import SECOND, iso
 
-DEFAULT_STEP_SECONDS = 30.0
 MAX_STEPS = 10_000_000
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

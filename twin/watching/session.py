@@ -21,8 +21,7 @@ from learners.alert_filter import AlertFilter
 from learners.stopping.strategy import Strategy
 from twin.errors import InputError
 from twin.files import check_output, write_json
-from twin.logs.options import LogOptions
-from twin.logs.steps import DEFAULT_STEP_SECONDS
+from twin.logs.options import DEFAULT_STEP_SECONDS, LogOptions
 from twin.logs.times import SECOND
 from twin.training.common import read_strategy
 from twin.watching.watcher import State, Watcher
