@@ -12,10 +12,3 @@ LAST_PRIVILEGED_PORT = 2
 TOPIC = "reports"
 IMPLANT_PIPE = "/run/implant"
 TOKEN_FILE = "/run/twin-token"
-MESSAGE_LIMIT = 32 << 20
-OPTIONS = [
-    ("grpc.max_receive_message_length", MESSAGE_LIMIT),
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 250),
-]

@@ -9,7 +9,13 @@ from typing import Any
 import grpc
 
 from twin.errors import InputError, TwinError
-from twin.rpc import OPTIONS
+
+_OPTIONS = [
+    ("grpc.max_receive_message_length", 32 << 20),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 250),
+]
 
 
 def bearer(token: str) -> tuple[tuple[str, str]]:
@@ -33,15 +39,18 @@ class _TokenGuard(grpc.ServerInterceptor):
         return grpc.stream_stream_rpc_method_handler(_refuse)
 
 
-def guarded_server(address: str, token: str) -> grpc.Server:
+def guarded_server(address: str, token: str, patience: float = 30) -> grpc.Server:
+    """A caller that is frozen or cut off closes nothing. Its calls end after at most `patience` seconds of silence."""
+    third = round(patience * 1000 / 3)
+    keepalive = [("grpc.keepalive_time_ms", third), ("grpc.http2.ping_timeout_ms", 2 * third)]
     # Each `twin exec` holds a thread, and a call that finds none waits in silence.
-    server = grpc.server(ThreadPoolExecutor(256), interceptors=[_TokenGuard(token)], options=OPTIONS)
+    server = grpc.server(ThreadPoolExecutor(256), interceptors=[_TokenGuard(token)], options=_OPTIONS + keepalive)
     server.add_insecure_port(address)
     return server
 
 
 def channel(address: str) -> grpc.Channel:
-    return grpc.insecure_channel(address, options=OPTIONS)
+    return grpc.insecure_channel(address, options=_OPTIONS)
 
 
 @contextmanager
