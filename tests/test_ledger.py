@@ -58,6 +58,16 @@ def test_events_go_to_the_step_of_their_own_time():
     assert [[event.time for _, event in ledger.take_events(end)] for end in (1, 2, 3)] == [[0.5], [1.0], [2.0]]
 
 
+def test_a_caller_that_takes_no_step_cannot_fill_the_memory():
+    ledger = Ledger(most_events=10)
+    ledger.record(keep_events=True)
+    for number in range(1, 101):
+        ledger.add(report(number))
+    kept = [event.time for _, event in ledger.take_events(1e9)]
+    assert len(kept) <= 10 and kept[-5:] == [96, 97, 98, 99, 100]
+    assert "oldest were dropped" in ledger.take_faults()[0]
+
+
 def test_alerts_are_weighted_and_canaries_never_count():
     def alert(time, priority, sid=1):
         return "gateway", Event(time=time, alert={"sid": sid, "priority": priority, "destination": "10.0.0.2"})

@@ -54,7 +54,8 @@ def main() -> None:
         sys.exit(str(error))
     status = 1
     try:
-        serve(containers, next(iter(sys.argv[1:]), None))
+        with docker_errors():
+            serve(containers, next(iter(sys.argv[1:]), None))
     except KeyboardInterrupt:
         status = 0
     except TwinError as error:

@@ -2,12 +2,13 @@
 
 import json
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 import grpc
 
+from twin.controller.containers import Containers
 from twin.errors import TwinError
 from twin.rpc import AGENT_PORT
 from twin.rpc.agent_pb2 import Applied, Command, Json, MarkRequest, NodeState, Output
@@ -16,13 +17,14 @@ from twin.rpc.transport import bearer, channel, failure
 
 _APPLY_SECONDS = 120
 _MARK_SECONDS = 10
-_DOUBT_SECONDS = 3
+# A container that has died may never say so: its network is simply gone. After this long, Docker is asked.
+_DOUBT_SECONDS = 2
 _EXEC_SECONDS = 3600
 
 
 class Agents:
-    def __init__(self, require_running: Callable[[str], None]) -> None:
-        self._require_running = require_running
+    def __init__(self, containers: Containers) -> None:
+        self._containers = containers
         self.token = secrets.token_urlsafe()
         self.shapers: dict[str, str] = {}
         self._metadata = bearer(self.token)
@@ -31,7 +33,8 @@ class Agents:
         self._applied: dict[str, NodeState] = {}
         self._starting: set[str] = set()
 
-    def connect(self, addresses: Mapping[str, str], containers: Mapping[str, str]) -> None:
+    def connect(self, addresses: Mapping[str, str]) -> None:
+        containers = self._containers.ids
         for name, address in addresses.items():
             if name in self._channels:
                 if self._channels[name][0] == containers[name]:
@@ -55,9 +58,9 @@ class Agents:
             if self._applied.pop(name, None) != state
         }
         for name, call in calls.items():
-            # A container that has died may never say so: its network is simply gone.
             while not _ends_within(call, _DOUBT_SECONDS):
-                self._require_running(name)
+                if name not in self._containers.running():
+                    raise TwinError(f"{name} does not run: {self._containers.last_words(name)}")
         answers, faults = _gather(calls)
         self._applied |= {name: state for name, state in states.items() if name not in faults}
         self._starting -= answers.keys()
@@ -70,11 +73,18 @@ class Agents:
         """Ask every node for a sample. Returns, by node, why some will not send one."""
         request = MarkRequest(time=time)
         calls = {name: stub.Mark.future(request, _MARK_SECONDS, self._metadata) for name, stub in self._stubs.items()}
-        return _gather(calls)[1]
+        if all(_ends_within(call, _DOUBT_SECONDS) for call in calls.values()):
+            return _gather(calls)[1]
+        dead = {name: f"{name} does not run" for name in sorted(calls.keys() - self._containers.running())}
+        return _gather({name: call for name, call in calls.items() if name not in dead})[1] | dead
 
     def run(self, command: Command) -> Any:
         """The output, as a stream that can be cancelled."""
         return self._stubs[command.node].Exec(command, _EXEC_SECONDS, self._metadata)
+
+    def output(self, node: str, *words: str) -> str:
+        call = self.run(Command(node=node, words=words))
+        return b"".join(output.out for output in output_of(call, node)).decode(errors="replace")
 
     def strike(self, attacker: str, strikes: list[dict[str, Any]]) -> list[dict[str, Any]]:
         try:

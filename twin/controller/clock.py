@@ -14,7 +14,7 @@ from twin.rpc.controller_pb2 import Step, StrikeRequest, Turn
 from twin.rpc.records_pb2 import Sample
 from twin.topology.document import unknown
 from twin.topology.loading import load_campaign
-from twin.topology.schema import SERVING_ROLES, Topology
+from twin.topology.schema import Topology
 
 _LONGEST_STEP = 3600
 _MOST_LISTED = 10_000
@@ -52,7 +52,7 @@ class Clock:
         if network.advance(turn.level, turn.intrusion) or late:
             self._end = None
         start = self._end or time.time()
-        step, owners = Step(level=network.level), self._owners()
+        step, owners = Step(level=network.level), network.owners
         # Alerts from before a node's recovery tell of a compromise that the defender knows to be over.
         recoveries, acted = network.posture.recoveries, self._play(turn, step)
         renewed = dict.fromkeys(network.posture.recoveries - recoveries, acted)
@@ -67,7 +67,7 @@ class Clock:
         samples, faults = network.close_at(step.end)
         self._fill(step, samples)
         events = [entry for entry in network.ledger.take_events(step.end) if entry[1].time >= self._began]
-        tally(step, events, owners | self._owners(), renewed, self._episode_start)
+        tally(step, events, owners | network.owners, renewed, self._episode_start)
         list_alerts(step, events, min(turn.listed, _MOST_LISTED), self._messages)
         self._end = step.end
         if faults:
@@ -93,10 +93,6 @@ class Clock:
         if turn.responses:
             network.respond(turn.responses)
         return time.time() if turn.strikes or turn.responses else 0
-
-    def _owners(self) -> dict[str, str]:
-        topology, posture = self._network.topology, self._network.posture
-        return {str(posture.address(topology, name)): name for name in topology.with_role(*SERVING_ROLES)}
 
     def _fill(self, step: Step, samples: Mapping[str, Sample]) -> None:
         network = self._network

@@ -6,34 +6,21 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-import docker
 from docker.errors import APIError, ImageNotFound
 
-from twin.alerts.engines import DIRECTORY, ENGINES
+from twin.controller import options
 from twin.controller.hosts import Deputies, Host
 from twin.controller.plan import Addresses
 from twin.engine import objects, swarm
 from twin.engine.connection import Engine
 from twin.engine.objects import NAME, PART
-from twin.engine.placement import HELPER_MEMORY, place
+from twin.engine.placement import place
 from twin.errors import TwinError
-from twin.rpc import LAST_PRIVILEGED_PORT
 from twin.topology.responses import Posture
 from twin.topology.schema import Topology
 
 KAFKA, _OPENFLOW = "_kafka", "openflow.controller"
-_SYSCTLS = {
-    "net.ipv6.conf.all.disable_ipv6": 1,
-    "net.ipv6.conf.default.disable_ipv6": 1,
-    "net.ipv4.ip_unprivileged_port_start": LAST_PRIVILEGED_PORT + 1,
-    "net.ipv4.ping_group_range": "0 65535",
-    # A honeypot that stands in for a server answers from where that server is not.
-    **{
-        f"net.ipv4.conf.{interfaces}.{setting}": 0
-        for interfaces in ("all", "default")
-        for setting in ("rp_filter", "send_redirects", "accept_redirects")
-    },
-}
+_ALIVE = ("running", "paused")
 
 
 class Containers:
@@ -95,11 +82,10 @@ class Containers:
         if found[KAFKA]["State"] == "exited":
             deaths.append("Kafka had died and was restarted")
             self._engine.api.start(self.ids[KAFKA])
-        wanted = {name: self._node(topology, name, token) for name in topology.nodes}
-        if topology.with_role("switch"):
-            command = ["python", "-m", "twin.controller.openflow"]
-            wanted = {_OPENFLOW: {"network": self._network, "command": command, "user": "nobody"}} | wanted
-        deaths += self._ensure(wanted, found)
+        wanted = {_OPENFLOW: options.OPENFLOW} if topology.with_role("switch") else {}
+        for name, node in topology.nodes.items():
+            wanted[name] = options.node(name, token, node.role == "gateway", self._full_name(name), {NAME: self.name})
+        deaths += self._ensure(topology, {key: wanted[key] | {"network": self._network} for key in wanted}, found)
         where = {}
         for key, container in self._list(self._hosts).items():
             if (end := container["NetworkSettings"]["Networks"].get(self._network, {})).get("IPAddress"):
@@ -111,9 +97,8 @@ class Containers:
 
     def ensure_sidecars(self, topology: Topology, posture: Posture, check: bool) -> list[str]:
         """Call it once their nodes are contained. Unless `check`, Docker is asked only if a response needs it."""
-        wanted = {
-            f"{name}.ids": self._ids(topology, name) for name, node in topology.with_role("gateway").items() if node.ids
-        }
+        gateways = [name for name, node in topology.with_role("gateway").items() if node.ids]
+        wanted = {f"{name}.ids": options.ids(topology, self.ids[name]) for name in gateways}
         ended = []
         for name, node in topology.nodes.items():
             for service in filter(lambda service: topology.service(service).image, node.services):
@@ -121,16 +106,17 @@ class Containers:
                 if key in self.ids and (off or posture.recoveries[name] > self._recoveries[name]):
                     ended.append((self.host(key), self.ids.pop(key)))
                 if not off:
-                    wanted[key] = self._service(topology, name, service)
+                    wanted[key] = options.users_image(topology.service(service), self.ids[name])
         self._recoveries = posture.recoveries
         for host, container in ended:
             with host.errors():
                 objects.remove_container(host.engine, container)
-        return self._ensure(wanted, self._list(self._hosts)) if check or wanted.keys() - self.ids.keys() else []
+        if check or wanted.keys() - self.ids.keys():
+            return self._ensure(topology, wanted, self._list(self._hosts))
+        return []
 
-    def require_running(self, key: str) -> None:
-        if self.states().get(key) not in ("running", "paused"):
-            raise TwinError(f"{key} does not run: {self.last_words(key)}")
+    def running(self) -> set[str]:
+        return {key for key, state in self.states().items() if state in _ALIVE}
 
     def stopped_services(self) -> list[str]:
         """Only Docker knows of users' images and of the OpenFlow controller; the agents watch all else."""
@@ -178,8 +164,8 @@ class Containers:
             return f"the engine {host.name} was lost, and its nodes were placed again"
         return f"{key} had died and was restarted ({self.last_words(key) or 'no message'})"
 
-    def _ensure(self, wanted: dict[str, dict[str, Any]], found: dict[str, dict[str, Any]]) -> list[str]:
-        missing = [key for key in wanted if found.get(key, {}).get("State") not in ("running", "paused")]
+    def _ensure(self, topology: Topology, wanted: dict[str, options.Options], found: dict[str, Any]) -> list[str]:
+        missing = [key for key in wanted if found.get(key, {}).get("State") not in _ALIVE]
         deaths = [self._death(key) for key in missing if key in self.ids]
         for host, image in {(self.host(key), wanted[key].get("image")) for key in missing}:
             if image and not host.home:
@@ -188,23 +174,20 @@ class Containers:
         def replace(key: str) -> None:
             if self._closed:
                 raise TwinError("the twin is going down")
-            host = self.host(key)
-            options: dict[str, Any] = {
+            host, node = self.host(key), topology.nodes.get(key.partition(".")[0])
+            asked = {
                 "image": host.image,
                 "name": self._full_name(key),
                 "labels": {NAME: self.name, PART: f"node:{key}"},
-                "security_opt": ["no-new-privileges"],
-                "log_config": objects.BOUNDED_LOG,
-                "pids_limit": 2048,
-                "mem_limit": HELPER_MEMORY,
-            } | wanted[key]
+            }
+            asked |= options.COMMON | (options.limits(node, host.cores) if node else {}) | wanted[key]
             with host.errors():
                 if key in found:
                     objects.remove_container(host.engine, found[key]["Id"])
                 try:
-                    container = host.engine.containers.create(**options)
+                    container = host.engine.containers.create(**asked)
                 except ImageNotFound:
-                    raise TwinError(f"{key} needs the image {options['image']}, which the engine lacks") from None
+                    raise TwinError(f"{key} needs the image {asked['image']}, which the engine lacks") from None
                 with objects.one_at_a_time(host.engine):
                     container.start()
             self.ids[key], self._started_on[key] = str(container.id), host
@@ -212,46 +195,3 @@ class Containers:
         with self._creating:
             objects.in_parallel(replace, missing)
         return deaths
-
-    def _limits(self, topology: Topology, name: str) -> dict[str, Any]:
-        node = topology.nodes[name]
-        return {"nano_cpus": int(min(node.cpus, self.host(name).cores) * 1e9), "mem_limit": int(node.memory)}
-
-    def _node(self, topology: Topology, name: str, token: str) -> dict[str, Any]:
-        gateway = topology.nodes[name].role == "gateway"
-        volume = docker.types.Mount(DIRECTORY, self._full_name(name), labels={NAME: self.name})
-        return self._limits(topology, name) | {
-            "hostname": name,
-            "network": self._network,
-            "dns": ["127.0.0.1"],
-            "environment": {"TWIN_TOKEN": token},
-            "cap_add": ["NET_ADMIN"],
-            "devices": ["/dev/net/tun"],
-            "sysctls": {key: str(value) for key, value in (_SYSCTLS | {"net.ipv4.ip_forward": int(gateway)}).items()},
-            "mounts": [volume] if gateway else [],
-            "init": True,
-        }
-
-    def _sidecar(self, topology: Topology, name: str) -> dict[str, Any]:
-        owner = f"container:{self.ids[name]}"
-        return self._limits(topology, name) | {"network_mode": owner, "pid_mode": owner}
-
-    def _ids(self, topology: Topology, name: str) -> dict[str, Any]:
-        engine = ENGINES[topology.ids.engine]
-        return self._sidecar(topology, name) | {
-            "image": topology.ids_image or self.host(name).image,
-            "entrypoint": ["sh", "-c", engine.script()],
-            "user": "0",
-            "cap_add": ["NET_ADMIN"],
-            "volumes_from": [self.ids[name]],
-        }
-
-    def _service(self, topology: Topology, name: str, service_name: str) -> dict[str, Any]:
-        service = topology.service(service_name)
-        return self._sidecar(topology, name) | {
-            "image": service.image,
-            "entrypoint": ["sh", "-c", service.command] if service.command else None,
-            "environment": service.environment,
-            # With it, the image could open a packet socket and pass the firewall.
-            "cap_drop": ["NET_RAW"],
-        }

@@ -7,7 +7,8 @@ from twin.rpc.records_pb2 import Event, Report, Sample
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, most_events: int = 1_000_000) -> None:
+        self._most_events = most_events
         self._changed = threading.Condition()
         self._numbers: dict[str, int] = {}
         self._boots: dict[str, str] = {}
@@ -34,6 +35,9 @@ class Ledger:
             self._numbers[report.boot], self._boots[report.node] = report.number, report.boot
             if self._events is not None:
                 self._events += [(report.node, event) for event in report.events]
+                if len(self._events) > self._most_events:
+                    del self._events[: -self._most_events // 2]
+                    self._note(f"over {self._most_events} events came since the last step, and the oldest were dropped")
             if report.HasField("sample"):
                 self._samples[report.node] = report.sample
                 for fault in report.sample.faults:

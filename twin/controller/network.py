@@ -6,17 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ipaddress import IPv4Network
 
-from twin.alerts.engines import DIRECTORY
-from twin.alerts.rules import CANARY_SID, CANARY_TEXT
-from twin.controller.agents import Agents, output_of
+from twin.controller.agents import Agents
 from twin.controller.consumer import Consumer
 from twin.controller.containers import KAFKA, Containers
 from twin.controller.ledger import Ledger
 from twin.controller.plan import Addresses, plan
-from twin.engine.objects import docker_errors, in_parallel
+from twin.engine.objects import docker_errors
 from twin.errors import InputError, TwinError
-from twin.rpc import CANARY_PORT
-from twin.rpc.agent_pb2 import Applied, Command, NodeState
+from twin.rpc.agent_pb2 import Applied, NodeState
 from twin.rpc.records_pb2 import Sample
 from twin.topology.campaign import Campaign
 from twin.topology.responses import Posture
@@ -35,29 +32,20 @@ class Network:
                 raise InputError(f"zone {name} overlaps the management network, {containers.management_subnet}")
         self.topology = topology
         self.containers = containers
-        self.agents = Agents(containers.require_running)
+        self.agents = Agents(containers)
         self.ledger = Ledger()
-        self.posture = Posture()
         self.by_hand: list[str] = []
         self.attacks_by_hand: set[str] = set()
         self.level = 0
-        self.ids_version = ""
         self.traffic_start = 0.0
         self._lock = threading.RLock()
         self._consumer = Consumer(self.ledger)
         self._addresses = Addresses("", "", {})
         self._campaign = self._own_campaign = topology.campaign
-        self._planned: dict[str, NodeState] = {}
-        self._episode, self._seed = 1, 0
+        self._adopt(Posture())
+        self._episode = 1
         self._clients_running = self._intrusion = False
         self._repairs: list[str] = []
-
-    def start(self) -> None:
-        self.repair(patient=False)
-        self._await_services()
-        self._await_canaries()
-        self.ids_version = self._ids_version()
-        self.reset()
 
     def reset(self, seed: int = 0, campaign: Campaign | None = None) -> float:
         """Undo every response and compromise, and restart the traffic. Returns the seconds of IDS reload."""
@@ -65,9 +53,9 @@ class Network:
             self._clients_running = self._intrusion = False
             with self._repairing():
                 self._apply(only_actors=True)
-            self.posture, self.by_hand, self.level = Posture(seed=seed), [], 0
-            self._seed, self._campaign, self._planned = seed, campaign or self._own_campaign, {}
-            self.attacks_by_hand = set()
+            self._adopt(Posture(seed=seed))
+            self.by_hand, self.attacks_by_hand, self.level = [], set(), 0
+            self._campaign = campaign or self._own_campaign
             self._episode += 1
             answers = self._apply_or_repair()
             reload_seconds = max((answer.reload_seconds for answer in answers), default=0)
@@ -82,7 +70,7 @@ class Network:
     def respond(self, responses: Sequence[str]) -> float:
         """Returns the seconds of IDS reload."""
         with self._lock:
-            self.posture, self._planned = self.posture.after(self.topology, *responses), {}
+            self._adopt(self.posture.after(self.topology, *responses))
             return max((answer.reload_seconds for answer in self._apply_or_repair()), default=0)
 
     def act(self, response: str) -> float:
@@ -146,12 +134,16 @@ class Network:
                     raise TwinError(f"the twin did not recover: {'; '.join([*deaths, *faults][:4])}")
                 time.sleep(0.2)
 
+    def _adopt(self, posture: Posture) -> None:
+        self.posture, self.owners = posture, posture.owners(self.topology)
+        self._planned: dict[str, NodeState] = {}
+
     def _try_repair(self, deaths: list[str]) -> list[str]:
         known, (self._addresses, died) = self._addresses, self.containers.ensure_nodes(self.topology, self.agents.token)
         deaths += died
         if known.kafka != self._addresses.kafka or any(death.startswith("Kafka") for death in died):
             self._consumer.connect(self._addresses.kafka)
-        self.agents.connect(self._addresses.nodes, self.containers.ids)
+        self.agents.connect(self._addresses.nodes)
         self.agents.doubt()
         self._planned = {}
         self._apply()
@@ -186,7 +178,7 @@ class Network:
             if state.HasField("job") or state.HasField("serving"):
                 state.episode = self._episode
             if state.HasField("job"):
-                state.job.seed = self._seed
+                state.job.seed = self.posture.seed
                 state.job.running = self._intrusion if name == self.topology.attacker else self._clients_running
             (actors if state.HasField("job") else others)[name] = state
         return self.agents.apply(actors if only_actors else others | actors)
@@ -201,41 +193,3 @@ class Network:
                 if address in macs:
                     state.wiring.neighbours[address] = macs[address]
         return states
-
-    def _run(self, node: str, *words: str) -> str:
-        call = self.agents.run(Command(node=node, words=words))
-        return b"".join(output.out for output in output_of(call, node)).decode(errors="replace")
-
-    def _await_services(self) -> None:
-        """The agents wait for the built-in ones themselves."""
-        wait = 'for _ in $(seq 600); do ss -Hlntu "sport = :$0" | grep . && break; sleep 0.1; done'
-        for name, node in self.topology.nodes.items():
-            for service in sorted(self.topology.services.keys() & set(node.services)):
-                if not self._run(name, "sh", "-c", wait, port := str(self.topology.services[service].port)):
-                    said = self.containers.last_words(f"{name}.{service}") or "no message"
-                    raise TwinError(f"service {service} on {name} did not listen on port {port} within 60 s ({said})")
-
-    def _await_canaries(self) -> None:
-        """Every host sends a canary over its links to its gateway, whose IDS must report it through Kafka."""
-        topology = self.topology
-        hosts = {
-            str(node.address): (name, str(topology.router_address(node.zone)))
-            for name, node in topology.nodes.items()
-            if node.address and node.zone and topology.nodes[topology.gateway_of(node.zone)].ids
-        }
-        send = f'echo {CANARY_TEXT} | nc -n -N -w 10 "$0" {CANARY_PORT}'
-        self.ledger.record(keep_events=True)
-        for _ in range(3):
-            in_parallel(lambda host: self._run(host[0], "sh", "-c", send, host[1]), hosts.values())
-            self.close_at(mark := time.time())
-            for _, event in self.ledger.take_events(mark):
-                if event.alert.sid == CANARY_SID:
-                    hosts.pop(event.alert.source, None)
-            if not hosts:
-                return self.ledger.record(keep_events=False)
-        raise TwinError(f"the IDS saw no canary from {', '.join(name for name, _ in hosts.values())}")
-
-    def _ids_version(self) -> str:
-        gateway = next(name for name, node in self.topology.with_role("gateway").items() if node.ids)
-        number = self._run(gateway, "grep", "-oPm1", r"(?i)version \K[\d.]+", f"{DIRECTORY}/version")
-        return f"{self.topology.ids.engine} {number.strip()}"

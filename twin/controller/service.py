@@ -12,6 +12,7 @@ from twin.controller.agents import output_of
 from twin.controller.clock import Clock, checked_strikes
 from twin.controller.containers import Containers
 from twin.controller.network import Network
+from twin.controller.readiness import bring_up
 from twin.engine.objects import docker_errors
 from twin.errors import InputError, TwinError
 from twin.rpc.agent_pb2 import Command, Json, Nothing, Output
@@ -27,17 +28,19 @@ _HANDOVER_SECONDS = 15
 
 
 @contextmanager
-def _input_errors() -> Iterator[None]:
-    try:
-        yield
-    except (Problem, json.JSONDecodeError) as problem:
-        raise InputError(str(problem)) from None
+def _answering(context: grpc.ServicerContext) -> Iterator[None]:
+    with explained(context), docker_errors():
+        try:
+            yield
+        except (Problem, json.JSONDecodeError) as problem:
+            raise InputError(str(problem)) from None
 
 
 class Controller(ControllerServicer):
     def __init__(self, containers: Containers) -> None:
         self._containers = containers
         self._network: Network | None = None
+        self._ids = ""
         self._once = threading.Lock()
         self._started = threading.Event()
         self._driver = threading.Lock()
@@ -46,11 +49,10 @@ class Controller(ControllerServicer):
         if not self._once.acquire(blocking=False):
             raise TwinError(f"{self._containers.name} has been started already")
         try:
-            with docker_errors():
-                # Left by a controller that was killed.
-                self._containers.remove_all()
-                network = Network(topology, self._containers)
-                network.start()
+            # Left by a controller that was killed.
+            self._containers.remove_all()
+            network = Network(topology, self._containers)
+            self._ids = bring_up(network)
             self._network = network
         finally:
             self._started.set()
@@ -68,13 +70,13 @@ class Controller(ControllerServicer):
 
     @contextmanager
     def _running(self, context: grpc.ServicerContext) -> Iterator[Network]:
-        with explained(context), docker_errors(), _input_errors():
+        with _answering(context):
             if not (self._started.wait(_START_SECONDS) and self._network):
                 raise TwinError(f"{self._containers.name} did not start; run `twin down` and `twin up`")
             yield self._network
 
     def Start(self, request: Json, context: grpc.ServicerContext) -> Status:
-        with explained(context), _input_errors():
+        with _answering(context):
             self.start(resolve(json.loads(request.text)))
         return self.Inspect(Nothing(), context)
 
@@ -82,7 +84,7 @@ class Controller(ControllerServicer):
         with self._running(context) as network:
             topology, posture, states = network.topology, network.posture, self._containers.states()
             responses = [*topology.responses[: network.level], *network.by_hand]
-            status = Status(topology=topology.model_dump_json(), ids=network.ids_version, responses=responses)
+            status = Status(topology=topology.model_dump_json(), ids=self._ids, responses=responses)
             status.swarm = self._containers.across_swarm
             for name, node in topology.nodes.items():
                 state = states.get(name, "missing")

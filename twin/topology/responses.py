@@ -68,6 +68,10 @@ class Posture:
     def address(self, topology: Topology, node: str) -> IPv4Address | None:
         return self.moved[node][1] if node in self.moved else topology.nodes[node].address
 
+    def owners(self, topology: Topology) -> dict[str, str]:
+        """The servers and honeypots, by address."""
+        return {str(self.address(topology, name)): name for name in topology.with_role(*SERVING_ROLES)}
+
     def after(self, topology: Topology, *responses: str) -> "Posture":
         posture = deepcopy(self)
         for response in responses:
