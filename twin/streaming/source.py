@@ -13,6 +13,7 @@ from twin.engine.connection import find_engine
 from twin.errors import InputError, TwinError
 from twin.rpc import KAFKA_PORT, TOPIC
 from twin.topology.loading import load_topology
+from twin.topology.responses import Posture
 from twin.topology.schema import SERVING_ROLES
 
 
@@ -35,8 +36,7 @@ def find_source(name: str | None, bootstrap: str | None, config: str | None) -> 
         raise InputError(f"--bootstrap: expected HOST:PORT, not {bootstrap!r}")
     topology = load_topology(config)
     _check(bootstrap, "")
-    owners = {str(node.address): name for name, node in topology.with_role(*SERVING_ROLES).items()}
-    return Source(bootstrap, topology.step, topology.nodes, owners.copy)
+    return Source(bootstrap, topology.step, topology.nodes, Posture().owners(topology).copy)
 
 
 def _local(name: str | None) -> Source:
@@ -45,6 +45,8 @@ def _local(name: str | None) -> Source:
         brokers = {found["Labels"][objects.NAME]: found for found in objects.containers(engine, None, "kafka")}
     twin = connect_through(engine, name := choose(name, sorted(brokers)))
     topology = twin.topology
+    if twin.status().swarm:
+        raise TwinError(f"{name} runs in a Swarm, where no host reaches Kafka; `twin collect` records its steps")
     (network,) = brokers[name]["NetworkSettings"]["Networks"].values()
     if not network["IPAddress"]:
         raise TwinError(f"Kafka of {name} is down; try again once the controller has restarted it")

@@ -15,7 +15,8 @@ from twin.streaming import builtin
 from twin.streaming.source import Source
 from twin.streaming.windows import Windows
 
-_KEYS = "start end complete faults alerts count blocked unclocked by_priority by_class by_node requests served failed"
+_KEYS = """start end complete faults alerts count blocked unclocked by_priority by_class by_node by_node_class
+    requests served failed service"""
 _QUIET_SECONDS = 30
 
 
@@ -51,4 +52,4 @@ def stream(
 def _line(step: Step) -> dict[str, Any]:
     fields = MessageToDict(step, True, preserving_proto_field_name=True)
     logins = {node: {"accepted": host.logins, "failed": host.failed_logins} for node, host in step.hosts.items()}
-    return {key: fields[key] for key in _KEYS.split()} | {"service": fields["service"], "logins": logins}
+    return {key: fields[key] for key in _KEYS.split()} | {"logins": logins}
