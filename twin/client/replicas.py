@@ -28,6 +28,6 @@ def sessions(
             yield opened
         finally:
             for each in opened:
-                each.retired = True
+                each.retire()
             for each in opened:
                 each.close()

@@ -40,8 +40,7 @@ class Session:
         self._turns: queue.SimpleQueue[Turn | None] = queue.SimpleQueue()
         self._steps: Any = None
         self._turning = threading.Lock()
-        self.retired = False
-        """Set it to end an episode that another thread plays."""
+        self._retired = False
 
     def reset(self, seed: int) -> None:
         self._turn(Turn(reset=Reset(seed=seed, campaign=self.campaign.model_dump_json())))
@@ -87,6 +86,14 @@ class Session:
     def level(self, stops_left: int, stops: int) -> int:
         return responses_in_force(stops_left, stops, len(self.twin.topology.responses))
 
+    def retire(self) -> None:
+        """End an episode that another thread plays. A long step is cut short."""
+        self._retired = True
+        if self._turning.acquire(timeout=2):
+            self._turning.release()
+        elif steps := self._steps:
+            steps.cancel()
+
     def close(self) -> None:
         """Returns once the twin is reset."""
         with self._turning:
@@ -98,7 +105,7 @@ class Session:
 
     def _turn(self, turn: Turn) -> Step:
         with self._turning:
-            if self.retired:
+            if self._retired:
                 raise TwinError("the session has ended")
             return self._exchange(turn)
 
