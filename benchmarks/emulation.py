@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from benchmarks import inputs
 from twin import client
 from twin.engine import images, objects
 from twin.engine.connection import find_engine
@@ -88,40 +89,12 @@ def start(config: str, options: list[str], steps: int) -> None:
     show("up", seconds=seconds, containers=count, bare=bare, ratio=seconds / bare)
 
 
-def generated(nodes: int) -> dict[str, object]:
-    """Zones of about 16 nodes, two of them switches, and one gateway with an IDS for them all."""
-    zones = [f"zone{number}" for number in range(max(1, nodes // 16))]
-    members: dict[str, object] = {
-        "attacker": {"role": "attacker", "zone": "internet"},
-        "clients": {"role": "clients", "zone": "internet"},
-        "gateway": {"role": "gateway", "serves": ["internet", *zones]},
-    }
-    for number, zone in enumerate(zones):
-        members[f"{zone}-switch"] = {"role": "switch", "zone": zone, "count": 2}
-        members[f"{zone}-server"] = {
-            "zone": zone,
-            "via": f"{zone}-switch",
-            "count": len(range(number, nodes - 3, len(zones))) - 2,
-        }
-    return {
-        "name": "generated",
-        "zones": {"internet": {"subnet": "10.50.255.0/24", "external": True}}
-        | {zone: {"subnet": f"10.50.{number}.0/24"} for number, zone in enumerate(zones)},
-        "defaults": {
-            "services": ["http", "ssh"],
-            "accounts": {"alice": "blue-heron-41"},
-            "vulnerabilities": ["CVE-2014-6271"],
-        },
-        "nodes": members,
-    }
-
-
 def scale(config: str, options: list[str], nodes: int) -> None:
     """`twin up` of a generated topology of 64 nodes, and of a larger one."""
     seconds = []
     with tempfile.TemporaryDirectory() as folder:
         for count in (64, nodes):
-            (path := Path(folder, f"{count}.yaml")).write_text(json.dumps(generated(count)))
+            (path := Path(folder, f"{count}.yaml")).write_text(json.dumps(inputs.topology(count)))
             with running(str(path), options) as (twin, took):
                 show("up", nodes=len(twin.topology.nodes), seconds=took)
                 seconds.append(took)

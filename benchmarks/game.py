@@ -25,8 +25,8 @@ from learners.game.simulator import Table
 from learners.observations import ObservationModel
 from twin.evaluation.intervals import interval
 from twin.files import read_json
+from twin.studies.game import Study
 from twin.training.game import learn
-from twin.training.game_study import run_study
 
 THRESHOLD = 0.9
 """Of the agent that plays the environments, ours and CSLE's, against a fixed-rate attacker. Its time is counted."""
@@ -91,8 +91,8 @@ def exact(model: ObservationModel, options: argparse.Namespace) -> None:
 
 
 def learners(model: ObservationModel, options: argparse.Namespace) -> None:
-    study = run_study(model, options.method or ["exact", "tfp", "nfsp"], {}, range(options.seeds))
-    print(study.as_text())
+    study = Study(options.model, options.method or ["exact", "tfp", "nfsp"], {}, range(options.seeds)).run()
+    print(study.sheet())
     for method, runs in study.runs.items():
         print(f"{method}, at the last checkpoint:", *(f"{run.curve[-1].bounds.exploitability:.3f}" for run in runs))
 

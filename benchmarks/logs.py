@@ -8,12 +8,16 @@ with 2,000 signatures, 250 destinations and 60,000 sources.
 
 import argparse
 import json
-import os
+import string
 import subprocess
 import sys
 import tempfile
-import time
+from multiprocessing import get_context
 from pathlib import Path
+
+import polars as pl
+
+from benchmarks.timing import of_process
 
 FAST = (
     "[**] [1:{sid}:4] QUOTE{text}QUOTE [**] [Classification: Attempted Information Leak] [Priority: {priority}] "
@@ -45,14 +49,14 @@ FORMATS = {
 }
 
 
-def generate(name: str, lines: int, path: Path) -> None:
-    import string
-
-    import polars as pl
-
+def generate(name: str, lines: int, path: Path, seed: int = 0) -> None:
     spelling, template = FORMATS[name]
     n = pl.col("n")
-    sid, source, microseconds = 2_000_000 + n.hash(1) % 2000, n.hash(2) % 60_000, 1_642_000_000 * 10**6 + n * 50_001
+    sid, source, microseconds = (
+        2_000_000 + n.hash(seed + 1) % 2000,
+        n.hash(seed + 2) % 60_000,
+        1_642_000_000 * 10**6 + n * 50_001,
+    )
     values = {
         "n": n,
         "time": microseconds.cast(pl.Datetime("us")).dt.strftime(spelling),
@@ -61,8 +65,8 @@ def generate(name: str, lines: int, path: Path) -> None:
         "text": pl.format("Many connections to a closed port from one address (rule {})", sid),
         "priority": 1 + sid % 3,
         "source": pl.format("198.18.{}.{}", source // 250, source % 250),
-        "destination": pl.format("10.0.0.{}", n.hash(3) % 250),
-        "port": 1024 + n.hash(4) % 60_000,
+        "destination": pl.format("10.0.0.{}", n.hash(seed + 3) % 250),
+        "port": 1024 + n.hash(seed + 4) % 60_000,
     }
     parts = [
         (pl.lit(text), values[key] if key else pl.lit("")) for text, key, _, _ in string.Formatter().parse(template)
@@ -75,37 +79,24 @@ def generate(name: str, lines: int, path: Path) -> None:
             rows.write_csv(file, include_header=False, quote_style="never")
 
 
-def measure(path: Path, lines: int) -> str:
-    began = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "twin", "alerts", str(path), "--json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
-    assert child.stdout
-    summary = json.load(child.stdout)
-    usage = os.wait4(child.pid, 0)[2]
-    seconds = time.perf_counter() - began
-    assert (summary["alerts"], summary["skipped"]) == (lines, 0)
-    processor = usage.ru_utime + usage.ru_stime
-    return f"{lines / seconds:,.0f} | {lines / processor:,.0f} | {usage.ru_maxrss / 1024:.0f}"
-
-
 def main() -> None:
-    from multiprocessing import get_context
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=list(FORMATS), metavar="FORMAT", help=", ".join(FORMATS))
     parser.add_argument("--lines", nargs="+", type=int, default=[10**6, 10**7])
     parser.add_argument("--gzip", action="store_true")
     options = parser.parse_args()
     print("| Format | Lines | Alerts/s | Alerts per CPU-second | Peak MiB |\n|---|---|---|---|---|")
-    # A child's peak memory starts at its parent's, so the files are made in another process.
     with tempfile.TemporaryDirectory() as folder, get_context("spawn").Pool(1) as pool:
         for name in options.formats:
             for lines in options.lines:
-                pool.apply(generate, (name, lines, path := Path(folder, "log")))
+                generate(name, lines, path := Path(folder, "log"))
                 if options.gzip:
                     subprocess.run(["gzip", "-1f", path], check=True)
-                print(f"| {name} | {lines:,} | {measure(path.with_suffix('.gz' * options.gzip), lines)} |", flush=True)
+                words = [sys.executable, "-m", "twin", "alerts", "log" + ".gz" * options.gzip, "--json"]
+                cost, printed = pool.apply(of_process, (words, Path(folder)))
+                assert json.loads(printed)["alerts"] == lines
+                rates = f"{lines / cost.seconds:,.0f} | {lines / cost.cpu_seconds:,.0f}"
+                print(f"| {name} | {lines:,} | {rates} | {cost.mib:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -21,9 +21,9 @@ from learners.markov.priors import PLAYERS, named_player
 from learners.rl.gradients import Bpg
 from learners.rl.learning import learn
 from twin.reports.markov import write_study
+from twin.studies.markov import Study
 from twin.training.common import Request
 from twin.training.markov import train
-from twin.training.markov_study import run_study
 
 SEEDS = range(5)
 MATCHES = [(game, side) for side in PLAYERS for game in GAMES]
@@ -81,15 +81,15 @@ def targets(options: argparse.Namespace) -> None:
 
 def data(options: argparse.Namespace) -> None:
     for game, side in MATCHES:
-        study = run_study(Path(game), None, {"side": side}, SEEDS)
-        print(f"\n{game} {side}\n{study.as_text()}")
+        study = Study(Path(game), None, {"side": side}, SEEDS).run()
+        print(f"\n{game} {side}\n{study.sheet()}")
         if options.reports:
             write_study(options.reports / f"{game}-{side}.html", study)
         # The plain learners again, with what may explain a Bayesian one's lead: little exploring, and small batches.
         controls = {"side": side, "exploration": 0, "batch": 16, "learning_rate": 0.01}
-        for row in run_study(Path(game), ["q", "reinforce"], controls, SEEDS).cells():
+        for row in Study(Path(game), ["q", "reinforce"], controls, SEEDS).run().sheet().rows:
             print("control:", *row)
-    print(run_study(Path("env2"), ["reinforce:best-known"], {}, SEEDS).as_text())
+    print(Study(Path("env2"), ["reinforce:best-known"], {}, SEEDS).run().sheet())
 
 
 if __name__ == "__main__":

@@ -26,8 +26,8 @@ from learners.stopping.problem import Problem
 from learners.stopping.search import threshold_rule
 from learners.stopping.simulator import Simulator
 from twin.files import read_json
+from twin.studies.stopping import Study
 from twin.training.stopping import LEARNERS, learn
-from twin.training.study import run_study
 
 HERE = Path(__file__).parent
 
@@ -115,8 +115,8 @@ def exact(model: ObservationModel, options: argparse.Namespace) -> None:
 
 def learners(model: ObservationModel, options: argparse.Namespace) -> None:
     for method in options.method or LEARNERS:
-        study = run_study(model, [method], {}, range(10))
-        print(study.as_text(), f"Slowest run: {max(run.summary['seconds'] for run in study.runs[method]):.2f} s")
+        study = Study(options.model, [method], {}, range(10)).run()
+        print(study.sheet(), f"Slowest run: {max(run.summary['seconds'] for run in study.runs[method]):.2f} s")
 
 
 if __name__ == "__main__":
