@@ -8,7 +8,7 @@ from learners.response.sensors import DEAF, NodeSensor
 from learners.response.strategy import Pair, Profile
 
 BASELINES = ("nothing", "random", "any-alert", "blind")
-BLIND = Method(grid=41, rounds=64, tolerance=0, doubt=0)
+BLIND = Method(grid=41, rounds=64, tolerance=0, doubt=0, thrift=0)
 
 
 def baseline(name: str, game: ResponseGame) -> Profile:

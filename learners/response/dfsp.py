@@ -16,6 +16,7 @@ from learners.arrays import Floats, Ints
 from learners.observations import Record
 from learners.progress import Progress, unwatched
 from learners.response.grid import beliefs, filtering
+from learners.response.model import COMPROMISED, WAIT
 from learners.response.responses import attack_sweep, best_defence, defence_sweep, exploit
 from learners.response.rules import Decomposition, Rules
 from learners.response.strategy import Pair, Plan, Profile
@@ -24,6 +25,8 @@ from learners.threads import in_slices
 RECENCY = 4
 """Round t counts about as t ** (RECENCY - 1), so that the first, poor responses fade."""
 STRIDE = 100
+THRIFTY_ROUNDS = 12
+"""After these, thrift fades as 1 / round, so that any tolerance is met in the end."""
 
 
 class Scored(NamedTuple):
@@ -71,13 +74,14 @@ class Checkpoint:
 
 class Method(Record):
     rounds: int = Field(400, ge=1, le=10**6, description="At most")
-    tolerance: float = Field(0.005, ge=0, description="An exploitability that is low enough")
+    tolerance: float = Field(0.015, ge=0, description="An exploitability that is low enough")
+    thrift: float = Field(1, ge=0, le=100, description="What training adds to a needless response's cost, as a share")
     grid: int = Field(21, ge=2, le=101, description="Points along each side of the grid of beliefs")
     doubt: float = Field(0.01, ge=0, le=0.5, description="The least weight that a filter gives to a compromise")
     workers: int | None = Field(None, ge=1, le=1024, description="By default one for each core")
 
     def learner(self, parts: Decomposition, kind: int, seed: int) -> Learner:
-        return _SelfPlay(parts.rules[kind], self.grid, self.doubt)
+        return _SelfPlay(parts.rules[kind], self.grid, self.doubt, self.thrift)
 
     def learn(self, parts: Decomposition, seed: int = 0, progress: Progress = unwatched) -> Iterator[Checkpoint]:
         """Checkpoints after 3, 12 and 48 rounds, then every STRIDE, and at the end."""
@@ -114,15 +118,23 @@ def scored(
 
 
 class _SelfPlay:
-    def __init__(self, rules: Rules, side: int, doubt: float) -> None:
+    """Against the worst attacker, a precaution gains about what it costs. Against any other it is mostly waste.
+
+    So responses at a server that is not compromised count as dearer in self-play, though never in the bounds.
+    """
+
+    def __init__(self, rules: Rules, side: int, doubt: float, thrift: float) -> None:
         self._rules, self._grid, self._doubt, self._played = rules, beliefs(side), doubt, 0
+        self._surcharge = thrift * (rules.reward[..., [WAIT]] - rules.reward)
+        self._surcharge[:, COMPROMISED] = 0
         self._pair = Pair.waiting(rules, side)
         self._values = np.zeros(self._pair.attack.shape[:3]), np.zeros(self._pair.attack.shape[:2])
 
     def __call__(self, rounds: int) -> Scored:
         for self._played in range(self._played + 1, rounds + 1):  # noqa: B020
             step = RECENCY / (self._played + RECENCY - 1)
-            _round(self._rules, self._grid, self._doubt, step, *self._pair, *self._values)
+            reward = self._rules.reward - self._surcharge * min(THRIFTY_ROUNDS / self._played, 1)
+            _round(self._rules._replace(reward=reward), self._grid, self._doubt, step, *self._pair, *self._values)
         return scored(self._rules, self._pair, self._doubt, self._values)
 
 

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from learners.arrays import Floats, Ints
 from learners.response.players import Player, choose, observe
+from learners.response.sensors import SIGN
 from learners.response.simulator import TOTALS, Board, episode_seeds, respond, streams
 from learners.response.world import Outcome, ResponseWorld
 
@@ -60,9 +61,9 @@ class Episodes:
 
     def observation(self, side: str) -> Floats:
         """[episode, server, OBSERVATION], for a user's agent. Only the attacker gets the state."""
-        seen = np.empty((*self.modes.shape, len(OBSERVATION)))
+        seen, counts = np.empty((*self.modes.shape, len(OBSERVATION))), self.alerts % SIGN
         seen[..., :2] = self.defender.grid[self.points, 1:]
-        seen[..., 2], seen[..., 3], seen[..., 4], seen[..., 5] = self.alerts, self.statuses, self.zones, self.states
+        seen[..., 2], seen[..., 3], seen[..., 4], seen[..., 5] = counts, self.statuses, self.zones, self.states
         return seen[self.servers, :, : len(OBSERVATION) - (side == "defender")].swapaxes(0, 1)
 
     def moves(self, side: str, action: ArrayLike) -> Ints:

@@ -85,6 +85,10 @@ class ResponseGame(Record):
         nodes = [node.model_copy(update={"sensor": sensors.get(node.name, node.sensor)}) for node in self.nodes]
         return self.model_copy(update={"nodes": nodes})
 
+    @property
+    def hears_signs(self) -> bool:
+        return any(node.sensor.signs for node in self.nodes)
+
     def paths(self) -> list[list[int]]:
         """For each node, the indices from itself up to the root."""
         index = {node.name: number for number, node in enumerate(self.nodes)}

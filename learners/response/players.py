@@ -6,11 +6,11 @@ import numpy as np
 from numba import njit
 
 from learners.arrays import Floats, Ints
-from learners.observations import MAX_ALERTS
 from learners.response.grid import Filter, beliefs, corners
 from learners.response.model import ATTACKS
 from learners.response.responses import exploit
 from learners.response.rules import Decomposition, stacked
+from learners.response.sensors import SIGN
 from learners.response.strategy import Profile
 from learners.sampling import uniform
 
@@ -23,7 +23,7 @@ class Player(NamedTuple):
     after: Filter
     """A filter for each kind. Empty for an attacker that goes by the defender's point."""
     edges: Ints
-    """[kind, bin]"""
+    """[kind, bin]: the lower ends. That of a sign is SIGN, and unused ones are above it."""
     grid: Floats
 
 
@@ -38,7 +38,7 @@ def attacker(profile: Profile) -> Player:
 def _player(profile: Profile, chances: list[Floats], doubt: float) -> Player:
     parts = profile.parts
     filters = [pair.filter(rules, doubt) for pair, rules in zip(profile.pairs, parts.rules, strict=True)]
-    edges = stacked([np.array(kind.edges) for kind in parts.kinds], MAX_ALERTS + 1)
+    edges = stacked([np.minimum(kind.reports, SIGN) for kind in parts.kinds], 2 * SIGN)
     return Player(parts.kind, stacked(chances), stacked(filters), edges, beliefs(profile.pairs[0].side))
 
 
@@ -50,12 +50,23 @@ def worst_attacker(parts: Decomposition, victim: Player) -> tuple[float, Player]
     )
     for real, own in meetings:
         rules = parts.rules[real]
-        columns = [0, *np.searchsorted(victim.edges[own], parts.kinds[real].edges, "right")]
+        columns = [0, *(_column(victim.edges, own, heard) for heard in parts.kinds[real].reports)]
         modes = own, slice(len(rules.after))
         found.append(exploit(rules, victim.chances[modes][:, :, 0].copy(), victim.after[modes].take(columns, axis=3)))
     values = parts.by_node([value for value, _ in found], kind)
     chances = stacked([np.eye(len(ATTACKS))[moves] for _, moves in found])
     return float(values.sum()), victim._replace(kind=kind, chances=chances, after=victim.after[:0])
+
+
+@njit(cache=True, inline="always")
+def _column(edges: Ints, kind: int, heard: int) -> int:
+    """Of the likelihoods. A sensor without signs goes by the count alone."""
+    column, count = 0, heard if heard < SIGN else heard - SIGN
+    for edge in range(edges.shape[1]):
+        column += edges[kind, edge] <= count
+        if edges[kind, edge] == SIGN <= heard:
+            return edge + 1
+    return column
 
 
 @njit(cache=True, nogil=True)
@@ -81,9 +92,7 @@ def observe(
     side, sees = round(np.sqrt(len(grid))), chances.shape[3] > 1
     for node, kind in enumerate(kinds):
         for episode in range(len(streams) if kind >= 0 else 0):
-            column, count = 0, -1 if modes[node, episode] % 2 else alerts[node, episode]
-            for edge in range(edges.shape[1]):
-                column += edges[kind, edge] <= count
+            column = _column(edges, kind, -1 if modes[node, episode] % 2 else alerts[node, episode])
             mode, point, response = before[node, episode], points[node, episode], responses[node, episode]
             row, across = after[kind, mode, point, response, column, 0], after[kind, mode, point, response, column, 1]
             first, a, b, c, d = corners(row, across, side)

@@ -48,7 +48,7 @@ class SubGame:
     chances: tuple[float, ...]
     exposures: tuple[float, ...]
     """Along the route, or just one if they are all the same."""
-    edges: tuple[int, ...]
+    reports: tuple[int, ...]
     sensor: tuple[tuple[float, ...], ...]
 
     def rules(self) -> Rules:
@@ -115,7 +115,7 @@ class Decomposition:
             costs=(0.0, *((1 - eta) * given[name] if name in can else None for name in RESPONSES[1:])),
             chances=(0.0, *(given[name] if name in can else 0.0 for name in ATTACKS[1:])),
             exposures=exposures if len(set(exposures)) > 1 else exposures[:1],
-            edges=tuple(node.sensor.edges),
+            reports=tuple(node.sensor.reports()),
             sensor=tuple(map(tuple, node.sensor.table().tolist())),
         )
 

@@ -25,7 +25,7 @@ class Board(NamedTuple):
     may_attack: Flags
     may_respond: Flags
     likelihood: Floats
-    edges: Ints
+    reports: Ints
     downwards: Ints
     """Rows of a node and its parent, with parents first. A root is its own parent."""
     service: Floats
@@ -35,11 +35,11 @@ class Board(NamedTuple):
 
 def board_of(parts: Decomposition) -> Board:
     tables = [stacked(arrays) for arrays in list(zip(*parts.rules, strict=True))[:-1]]
-    edges = stacked([np.array(kind.edges) for kind in parts.kinds])
+    reports = stacked([np.array(kind.reports) for kind in parts.kinds])
     downwards = np.array([(path * 2)[:2] for path in sorted(parts.paths, key=len)])
     routes = [np.array([(zone, next_place(at, len(way))) for at, zone in enumerate(way)]) for way in parts.routes]
     return Board._make(
-        [parts.kind, *tables, edges, downwards, parts.game.constants.eta * parts.serves, stacked(routes)]
+        [parts.kind, *tables, reports, downwards, parts.game.constants.eta * parts.serves, stacked(routes)]
     )
 
 
@@ -74,7 +74,7 @@ def episode_seeds(seed: int, indices: Ints) -> Ints:
 @njit(cache=True, nogil=True)
 def _step(board: Board, streams: Ints, hidden: Ints, attacks: Ints, responses: Ints) -> Ints:
     """Every server takes two draws in every step, so that all defenders meet the same luck."""
-    kinds, _, moves, after, may_attack, _, likelihood, edges = board[:8]
+    kinds, _, moves, after, may_attack, _, likelihood, reports = board[:8]
     seen = np.zeros_like(hidden)
     for node, kind in enumerate(kinds):
         for episode in range(len(streams) if kind >= 0 else 0):
@@ -91,7 +91,7 @@ def _step(board: Board, streams: Ints, hidden: Ints, attacks: Ints, responses: I
                 for column in range(1, likelihood.shape[1] - 1):
                     u -= likelihood[kind, column, heard, source]
                     found += u >= 0
-                seen[0, node, episode] = edges[kind, found]
+                seen[0, node, episode] = reports[kind, found]
             seen[1, node, episode], seen[2, node, episode] = state, attack
             hidden[0, node, episode], hidden[1, node, episode] = state, after[kind, mode, response]
             hidden[2, node, episode] = then

@@ -11,7 +11,7 @@ class Outcome:
     """One step. Each array has an entry for each of the game's nodes, in its order."""
 
     alerts: Ints
-    """Plain counts."""
+    """Plain counts, plus SIGN where one was a sign of a compromise."""
     state: Ints
     """Indices into STATES, after both sides' moves. Ground truth: for rewards and the attacker only."""
     attacks: Ints

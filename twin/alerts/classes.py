@@ -23,6 +23,11 @@ PRIORITIES = {
 # Table 1 of Hammar and Stadler's "Intrusion Prevention through Optimal Stopping and Self-Play".
 BLOCKING_ORDER = [*_BY_PRIORITY[1].split(), *_BY_PRIORITY[2].split()[:5]]
 
+SIGNS = frozenset(
+    "coin-mining command-and-control domain-c2 malware-cnc successful-admin successful-user trojan-activity".split()  # noqa: SIM905
+)
+"""The classes that tell of a compromise, where the others tell of an attempt at most."""
+
 
 def weight(priority: int) -> int:
     return 5 - priority if 1 <= priority <= 3 else 1

@@ -39,6 +39,7 @@ class Recorded(Row):
     by_priority: dict[int, Count] = Field(default_factory=dict)
     by_class: dict[str, Count] = Field(default_factory=dict)
     by_node: dict[str, Count] = Field(default_factory=dict)
+    by_node_class: dict[str, Count] = Field(default_factory=dict)
     requests: Count = 0
     served: Count = 0
     compromised: tuple[str, ...] = ()
@@ -105,6 +106,9 @@ class Recording:
         for name in player.servers if isinstance(player, Responder) else ():
             if self.topology and name not in self.topology.nodes:
                 raise InputError(f"{player.name} was made for another network: {self.file.name} has no {name}")
+        unclassed = (row.by_node and not row.by_node_class for rows in self.episodes for row in rows)
+        if isinstance(player, Responder) and player.profile.parts.game.hears_signs and any(unclassed):
+            raise InputError(f"{player.name} needs each server's alerts by class, which {self.file.name} lacks")
 
 
 @lru_cache(3)

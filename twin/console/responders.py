@@ -14,6 +14,7 @@ from learners.response import players
 from learners.response.baselines import baseline
 from learners.response.grid import levels
 from learners.response.model import COMPROMISED, DISCOVERED, MIGRATE, RESPONSES, WAIT
+from learners.response.sensors import SIGN, heard
 from learners.response.simulator import TOTALS, board_of, episode_seeds, respond, streams
 from learners.response.strategy import Profile
 from learners.world import Reading
@@ -149,7 +150,7 @@ class _Pilot(Pilot):
                     self._responses[self._servers[name]] = response
         before = modes.copy()
         respond(board, self._unseen, self._responses, self._posture, np.zeros((len(TOTALS), 1), np.int64))
-        self._alerts[:, 0] = [counts.get(f"node:{name}", 0) for name in self._player.names]
+        self._alerts[:, 0] = heard(self._player.names, counts)
         alerts = self._alerts if reading.complete else np.full_like(modes, -1)
         seen = before, self._responses, modes, alerts, self._unseen
         players.observe(self._player.compiled, self._coins, *seen, self._points)
@@ -165,5 +166,5 @@ class _Pilot(Pilot):
         told = player.told_of(self._points[:, 0])
         action = _in_short(words) if player.node is None else VERBS[chosen[told]] * bool(chosen[told])
         belief = float(player.compiled.grid[self._points[told, 0], COMPROMISED])
-        nodes = np.hstack([modes, statuses, self._points, self._alerts, self._responses]).T
+        nodes = np.hstack([modes, statuses, self._points, self._alerts % SIGN, self._responses]).T
         return Choice(1, action, belief, belief, responses=words, nodes=nodes)
