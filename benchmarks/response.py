@@ -51,7 +51,8 @@ def joint() -> None:
     cases = {"one node": (DEFAULTS, 0.03), "siblings": (brisk(None, None), 0.02), "parent": (brisk(None, 0), 0.02)}
     for name, (instance, tolerance) in cases.items():
         game = game_like(instance)
-        found, blind = Method(doubt=0, grid=41, **SAME_WORK).solve(Decomposition(game)), BLIND.solve(deafened(game))
+        found = Method(doubt=0, thrift=0, grid=41, **SAME_WORK).solve(Decomposition(game))
+        blind = BLIND.solve(deafened(game))
         (lower, upper), seconds = timed(partial(Joint(instance).solve, tolerance))
         print(f"{name}: decomposed [{found.lower:.4f}, {found.upper:.4f}], joint [{lower:.4f}, {upper:.4f}]", end=" ")
         print(f"in {seconds}; decomposed and blind at most {blind.upper:.4f}", flush=True)
@@ -62,9 +63,9 @@ def copies(game: ResponseGame, count: int) -> ResponseGame:
     random, root, nodes = np.random.default_rng(0), game.nodes[0], []
     for copy in range(count):
         for node in game.nodes:
-            table = node.sensor.table() * random.uniform(0.95, 1.05, (5, len(node.sensor.edges)))
+            table = node.sensor.counts() * random.uniform(0.95, 1.05, (5, len(node.sensor.edges)))
             parent = f"{node.parent}.{copy}" if node.parent else f"{root.name}.0" if copy else None
-            sensor = NodeSensor.of(node.sensor.edges, table / table.sum(axis=1, keepdims=True))
+            sensor = NodeSensor.of(node.sensor.edges, table / table.sum(axis=1, keepdims=True), node.sensor.signs)
             nodes.append(node.model_copy(update={"name": f"{node.name}.{copy}", "parent": parent, "sensor": sensor}))
     return game.model_copy(update={"nodes": nodes})
 
@@ -102,7 +103,7 @@ def speed() -> None:
 def nfsp() -> None:
     parts = Decomposition(tree(None))
     Nfsp(rounds=1).solve(parts)
-    for name, method in (("dfsp", Method()), ("nfsp", Nfsp())):
+    for name, method in (("dfsp", Method(tolerance=0.005)), ("nfsp", Nfsp(tolerance=0.005))):
         found, seconds = timed(partial(method.solve, parts))
         figures = f"value {found.lower:.3f}, exploitability {found.exploitability:.4f}"
         print(f"{name}, {found.rounds} rounds: {figures} in {seconds}")

@@ -1,6 +1,6 @@
 """The per-node game in the twin, against the simulator's rules, and its whole loop."""
 
-import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,15 +45,11 @@ def test_each_move_of_both_sides_has_the_games_effect(lab):
 
 
 def test_the_loop_from_recording_to_a_live_evaluation(lab, tmp_path):
-    def twin(*words):
-        command = lab.cli(*words, "--json", cwd=tmp_path)
-        out, error = command.communicate()
-        assert command.returncode == 0, error
-        return json.loads(out)
-
+    twin = partial(lab.ask, cwd=tmp_path)
     twin("collect", "--problem", "response", "--steps", 25, "--step", "0.6s", "-o", "run.jsonl")
     fitted = twin("identify", "run.jsonl", "-o", "sensors.json")
     assert fitted["mean"]["quiet"] == 0 and fitted["mean"]["intrusion"] > 1.5
+    assert fitted["signs"]["wait"] == 0 and fitted["signs"]["compromised"] > 0.7
     config = tmp_path / "lab.yaml"
     config.write_text(Path(LAB).read_text() + "game: {scan: 1, guess: 1, exploit: 1}\n")
     twin("train", "response", config, "--model", "sensors.json", "-o", "strategy.json")

@@ -4,7 +4,7 @@ from learners.response.dfsp import Method
 from learners.response.rules import Decomposition
 from tests.game.conftest import assert_mean  # noqa: F401
 from tests.response.games import SHARP, tree
-from tests.stopping.conftest import layered, twin  # noqa: F401
+from tests.stopping.conftest import layered, once, twin  # noqa: F401
 
 
 @pytest.fixture(scope="session")

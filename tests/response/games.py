@@ -1,8 +1,14 @@
 """Small games for the tests and the benchmark."""
 
+import numpy as np
+
+from learners.response import players
+from learners.response.episode import Episodes
 from learners.response.model import Constants, Node, ResponseGame, Zone
 from learners.response.sensors import CAUSES, EXAMPLE, NodeSensor
+from learners.response.simulator import SimulatedWorld, board_of
 from tests.response.joint import Instance
+from twin.evaluation.response_matches import play
 
 ALARMS = dict(zip(CAUSES, (0.05, 0.2, 0.2, 0.3, 0.9), strict=True))
 SHARP = NodeSensor.of(
@@ -15,6 +21,8 @@ SHARP = NodeSensor.of(
         [0.01, 0.04, 0.15, 0.8],
     ],
 )
+BEACONING = NodeSensor.of([0, 1, 3], [[0.5, 0.3, 0.2]] * 5, signs=[0.0001] * 4 + [0.95])
+"""Its counts tell nothing."""
 DEFAULTS = Instance(
     (None,),
     {"scan": 0.1, "guess": 0.1, "exploit": 0.2},
@@ -45,3 +53,12 @@ def tree(*parents, sensor=EXAMPLE, exposures=(1, 1), can=None, **constants):
     return ResponseGame(
         zones=zones, nodes=[Node(name="gateway", role="gateway"), *servers], constants=Constants(**constants)
     )
+
+
+def seated(parts, profile, attacker=None, world=SimulatedWorld):
+    board = board_of(parts)
+    return Episodes(board, players.defender(profile), attacker, world(board))
+
+
+def returns(parts, profile, attacker, episodes=4000):
+    return play(seated(parts, profile, attacker), 0.9, 90, 1, np.arange(episodes)).episodes[:, 0]

@@ -7,21 +7,11 @@ import pytest
 from learners.response import players
 from learners.response.baselines import BASELINES, baseline
 from learners.response.dfsp import Method
-from learners.response.episode import Episodes
 from learners.response.model import ATTACKS, MIGRATE, RECOVER, RESPONSES
 from learners.response.rules import Decomposition
-from learners.response.simulator import SimulatedWorld, board_of
-from tests.response.games import DEFAULTS, tree
+from learners.response.simulator import SimulatedWorld
+from tests.response.games import DEFAULTS, returns, seated, tree
 from twin.evaluation.response_matches import play
-
-
-def seated(parts, profile, attacker=None, world=SimulatedWorld):
-    board = board_of(parts)
-    return Episodes(board, players.defender(profile), attacker, world(board))
-
-
-def returns(parts, profile, attacker, episodes=4000):
-    return play(seated(parts, profile, attacker), 0.9, 90, 1, np.arange(episodes)).episodes[:, 0]
 
 
 def test_every_move_from_every_state_follows_the_rules_as_written_apart():

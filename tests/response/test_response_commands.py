@@ -39,10 +39,10 @@ broken = lambda seen: 1 / 0
 
 
 @pytest.fixture
-def trained(twin):
+def trained(once):
     Path("own.py").write_text(AGENTS)
     write_json(Path("sensors.json"), Sensors(nodes=dict.fromkeys(SERVERS, SHARP), step_seconds=0.7))
-    return twin("train response small --model sensors.json --set grid=13 -o s.json")
+    return once("train response small --model sensors.json --set grid=13 -o s.json")
 
 
 class Flaky(SimulatedWorld):
@@ -125,6 +125,11 @@ def test_training_and_evaluating_agree(twin, trained):
     )
 
 
+def test_an_attackers_file_names_the_problem(twin, trained):
+    alone = twin("evaluate nothing --attacker s.json --episodes 20")
+    assert alone["mean"] == twin("evaluate nothing s.json --episodes 20")["mean"]
+
+
 def test_without_a_model_the_shipped_sensors_are_used(capsys, tmp_path):
     shipped, text = read_json(SHIPPED, Sensors), (CONFIGS / "enterprise.yaml").read_text()
     for name, sensor in (("enterprise", shipped.nodes["mail"]), ("namesake", shipped.pooled())):
@@ -132,6 +137,14 @@ def test_without_a_model_the_shipped_sensors_are_used(capsys, tmp_path):
         trained = train(common.Request(path, "dfsp", {"grid": "2", "rounds": "1"}))
         assert "shipped" in capsys.readouterr().err
         assert [node.sensor for node in trained.strategy.game.nodes if node.name == "mail"] == [sensor]
+
+
+def test_a_strategy_that_hears_signs_is_refused_in_a_game_without(twin, trained):
+    twin("train response small --set grid=3 --set rounds=1 -o signs.json")
+    assert len(twin("evaluate signs.json s.json --episodes 9")["strategies"]) == 2
+    for words in ("s.json signs.json", "signs.json --model sensors.json"):
+        with pytest.raises(InputError, match=r"signs\.json relies on signs"):
+            twin(f"evaluate {words}")
 
 
 def test_a_pooled_sensor_is_the_mean():

@@ -41,3 +41,19 @@ def test_runs_that_cannot_give_a_sensor_are_refused(tmp_path):
         identify([quiet], tmp_path / "sensors.json")
     with pytest.raises(InputError, match=r"slow\.jsonl: its steps are not as long"):
         identify([quiet, run(tmp_path / "slow.jsonl", [step(0)], 2)], tmp_path / "sensors.json")
+
+
+def test_signs_are_fitted_apart_from_the_counts_if_every_run_has_them(tmp_path):
+    def classed(count, name, **changes):
+        return step(count, by_node_class={f"web/{name}": count}, **changes)
+
+    steps = [classed(2, "icmp-event"), classed(1, "attempted-recon", move="scan")]
+    steps += [classed(1, "icmp-event", compromised=["web"]), *[classed(2, "trojan-activity", compromised=["web"])] * 3]
+    runs, model = [run(tmp_path / "new.jsonl", steps * 100), run(tmp_path / "old.jsonl", [step(0)])], tmp_path / "m"
+    summary, _ = identify(runs[:1], model)
+    web = read_json(model, Sensors).nodes["web"]
+    assert summary["signs"] == {"wait": 0, "scan": 0, "compromised": 0.75}
+    assert web.table()[[0, 4]].tolist() == [pytest.approx(row, abs=1e-3) for row in ([0, 0, 1, 0], [0, 0.25, 0, 0.75])]
+    identify(runs, model)
+    web = read_json(model, Sensors).nodes["web"]
+    assert web.signs is None and web.compromised == pytest.approx([0, 0.25, 0.75], abs=1e-3)

@@ -8,14 +8,14 @@ from learners.response import players
 from learners.response.baselines import BLIND, deafened
 from learners.response.dfsp import Method
 from learners.response.grid import beliefs, corners
-from learners.response.model import RECOVER, SHUT_DOWN, WAIT
+from learners.response.model import ISOLATE, RECOVER, SHUT_DOWN, WAIT
 from learners.response.rules import Decomposition
 from learners.response.sensors import NodeSensor
-from tests.response.games import DEFAULTS, SHARP, brisk, game_like, tree
+from tests.response.games import BEACONING, DEFAULTS, SHARP, brisk, game_like, seated, tree
 from tests.response.joint import Joint
 from twin.training.response import Nfsp
 
-EXACT = Method(doubt=0, grid=25, rounds=48, tolerance=0)
+EXACT = Method(doubt=0, grid=25, rounds=48, tolerance=0, thrift=0)
 
 
 @pytest.mark.parametrize(
@@ -99,15 +99,32 @@ def test_a_response_priced_out_of_use_does_not_widen_the_bounds():
     assert (dearer.lower, dearer.upper) == pytest.approx((dear.lower, dear.upper), abs=1e-3)
 
 
-def test_a_loud_beacon_leads_to_cleaning_from_any_belief():
-    profile = Method().solve(Decomposition(tree(None, sensor=SHARP))).profile()
+@pytest.mark.parametrize(
+    ("method", "answers"), [(Method(tolerance=0.005), [RECOVER, SHUT_DOWN]), (Method(), [RECOVER, SHUT_DOWN, ISOLATE])]
+)
+def test_a_loud_beacon_is_answered_from_any_belief(method, answers):
+    profile = method.solve(Decomposition(tree(None, sensor=SHARP))).profile()
     (pair,), (rules,) = profile.pairs, profile.parts.rules
-    cleans = pair.defend[0][:, [RECOVER, SHUT_DOWN]].sum(axis=1)
+    cleans = pair.defend[0][:, answers].sum(axis=1)
     loud = pair.filter(rules, profile.doubt)[..., -1, :2]
     for mode, response in np.argwhere(rules.after == 0):
         for row, column in loud[mode, :, response]:
             first, *weights = corners(row, column, pair.side)
             assert weights @ cleans[first + np.array([0, 1, pair.side, pair.side + 1])] > 0.99
+
+
+def test_thrift_spares_an_unattacked_server_within_the_tolerance():
+    parts, waste = Decomposition(tree(None, None, None, None, sensor=BEACONING, scan=0.2)), []
+    for thrift in (0, 1):
+        found = Method(thrift=thrift, tolerance=0.05).solve(parts)
+        games = seated(parts, found.profile())
+        games.reset(0, np.arange(200))
+        for _ in range(30):
+            games.step(attacks=np.zeros_like(games.modes))
+        waste.append(games.totals[2].mean())
+        assert found.exploitability <= 0.05
+    assert waste[1] < waste[0] / 2
+    assert Method(tolerance=0.005).solve(parts).exploitability <= 0.005
 
 
 def test_a_guarantee_is_that_of_the_tables_as_written(solved):
