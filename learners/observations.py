@@ -32,7 +32,8 @@ Distribution = Annotated[
 class Record(BaseModel):
     """A part of a stored file. A misspelt key is an error, not a silent default."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # A default such as 1 has to become a float too, or compiled code would be compiled once more for it.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
 
 class Counts(Record):

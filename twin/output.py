@@ -4,6 +4,21 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+LabelledProgress = Callable[[str, int, int], None]
+"""Called with what is being done, the amount done and the amount planned."""
+
+
+class Sheet(NamedTuple):
+    """A table and the remarks below it, for a terminal or a report."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    remarks: Sequence[str]
+
+    def __str__(self) -> str:
+        return "\n".join([table(self.header, self.rows), *self.remarks])
 
 
 def say(remark: str) -> None:
@@ -20,9 +35,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
+def unwatched(label: str, done: int, total: int) -> None:
+    """The progress of work that nobody watches."""
+
+
 @contextmanager
-def bars() -> Iterator[Callable[[str, int, int], None]]:
-    """Call what this yields with a label, the amount done and the amount planned. A new label starts a new bar."""
+def bars() -> Iterator[LabelledProgress]:
+    """Progress on standard error. A new label starts a new bar."""
     with ExitStack() as stack:
         shown: dict[str, Callable[[int], None]] = {}
 

@@ -51,11 +51,6 @@ class Pair:
         return filtering_attacker(arena, self.beliefs, self.attack)
 
 
-def belief_grid(nodes: int) -> Floats:
-    """From 0 to 1, and finest at the ends, where sharp sensors keep the belief."""
-    return np.sin(np.linspace(0, np.pi / 2, nodes)) ** 2
-
-
 def position(grid: Floats, beliefs: Floats) -> Floats:
     return np.asarray(np.interp(beliefs, grid, np.arange(len(grid))))
 

@@ -11,9 +11,10 @@ from numba import njit
 from pydantic import Field
 
 from learners.arrays import Floats
-from learners.game.controllers import Pair, belief_grid, filtering_defender, observing
+from learners.game.controllers import Pair, filtering_defender, observing
 from learners.game.learning import Learning
 from learners.game.model import Arena
+from learners.grids import belief_grid
 from learners.observations import Record
 
 GRIDS = (201, 401, 801)

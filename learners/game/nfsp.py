@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from torch import nn
 
 from learners.arrays import Flags, Floats, Ints
-from learners.game.controllers import Pair, belief_grid, forecasts, watcher
+from learners.game.controllers import Pair, forecasts, watcher
 from learners.game.learning import Learning
 from learners.game.simulator import Batch, Table
+from learners.grids import belief_grid
 
 NODES, GAMES, STEPS, UPDATES, MINIBATCH, HIDDEN = 101, 512, 8, 4, 512, 64
 REPLAY, RESERVOIR = 200_000, 2_000_000

@@ -6,10 +6,11 @@ import numpy as np
 
 from learners.arrays import Floats
 from learners.belief import DOUBT
-from learners.game.controllers import Controller, belief_grid, filtering_attacker, filtering_defender, forecasts
+from learners.game.controllers import Controller, filtering_attacker, filtering_defender, forecasts
 from learners.game.exact import solve
 from learners.game.model import Arena, Game
 from learners.game.strategy import MAX_NODES, Strategy
+from learners.grids import belief_grid
 from learners.observations import MAX_ALERTS, ObservationModel
 from learners.stopping.rules import Rule
 from learners.stopping.strategy import Strategy as StoppingStrategy

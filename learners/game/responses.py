@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from learners.arrays import Floats
 from learners.game.controllers import Controller, Pair, moving, watcher
 from learners.game.model import Arena
+from learners.grids import optimal_stopping
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def exploit(arena: Arena, defender: Controller) -> Exploit:
             flow = choice[:, None] * arena.survival[left, state]
             stopping = reward[:, 1] + (flow[:, 1] * ahead[left, :, :, 1]).sum(axis=1)
             waiting = reward[:, 0] + flow[:, 0, 1] * ahead[left, :, 1, state]
-            gain, attack[left, :, state] = optimal_stopping(-stopping, -waiting, flow[:, 0, :1] * moves[0, state])
-            values[left, :, state] = -gain
+            gain, waits = optimal_stopping(flow[:, 0, :1] * moves[0, state], -waiting, -stopping)
+            values[left, :, state], attack[left, :, state] = -gain, ~waits
             ahead[left, :, 0, state] = moves[0, state] @ -gain
     return Exploit(watcher(attack), values, ahead)
 
@@ -69,7 +69,7 @@ def best_defence(arena: Arena, attacker: Controller) -> float:
             "ns,nsa,sad->dn", _choice(attacker.beliefs), _choice(attacker.stop[left]), arena.reward[left]
         )
         moves = np.einsum("nds,dsnm->dnm", flows[left], moving(arena, attacker, left))
-        values, _ = optimal_stopping(reward[1] + moves[1] @ values, reward[0], moves[0])
+        values, _ = optimal_stopping(moves[0], reward[0], reward[1] + moves[1] @ values)
     return float(values[0])
 
 
@@ -87,19 +87,6 @@ def occupancy(arena: Arena, defender: Controller, attack: Floats) -> Floats:
             for stopped in (0, 1):
                 visits[left - stopped, :, 1] += (here * flow[state, 1, stopped]) @ moves[stopped, 1]
     return visits
-
-
-def optimal_stopping(stopping: Floats, waiting: Floats, moves: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-    """Solve v = max(stopping, waiting + moves v), and say where to stop.
-
-    This is policy iteration from "always stop". Values only rise, so the set of waiting nodes only grows.
-    """
-    values, waits = stopping.copy(), np.zeros(len(stopping), dtype=np.bool_)
-    while (better := ~waits & (waiting + moves @ values > stopping + 1e-12)).any():
-        waits |= better
-        inside, leaving = moves[np.ix_(waits, waits)], moves[waits] @ np.where(waits, 0, stopping)
-        values[waits] = np.linalg.solve(np.eye(len(inside)) - inside, waiting[waits] + leaving)
-    return values, ~waits
 
 
 def _choice(stop: Floats) -> Floats:

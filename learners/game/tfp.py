@@ -5,10 +5,11 @@ from pydantic import Field
 from scipy.special import expit, logit
 
 from learners.arrays import Floats
-from learners.game.controllers import Controller, Pair, belief_grid, forecasts, watcher
+from learners.game.controllers import Controller, Pair, forecasts, watcher
 from learners.game.learning import Learning
 from learners.game.responses import occupancy
 from learners.game.simulator import Table
+from learners.grids import belief_grid
 from learners.spsa import Gains
 
 NODES = 101

@@ -3,25 +3,31 @@
 
 from operator import index
 from os import PathLike
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
-from pettingzoo import ParallelEnv
 
 from learners.arrays import Flags, Floats, Ints
+from learners.environments import (
+    SIDES,
+    Info,
+    Numbering,
+    Parallel,
+    Vector,
+    check_running,
+    check_side,
+    read_file,
+    register,
+)
 from learners.markov.boards import Boards, Views
 from learners.markov.game import GAMES, Game, Side
-from learners.markov.matches import OTHER, SIGN, Matches
+from learners.markov.matches import OTHER, Matches
 from learners.markov.priors import PLAYERS
 from learners.markov.strategy import Strategy, seat
 from learners.rl.policy import Policy
 
-Info = dict[str, Any]
 Opponent = Policy | str | PathLike[str] | None
 _ONLY = np.arange(1)
 
@@ -49,15 +55,15 @@ class MarkovEnv(gymnasium.Env[Views, np.int64]):
     def __init__(self, side: Side = "attacker", game: Game | str = "env1", opponent: Opponent = None, **changes: Any):
         self._matches = _matches(side, _game(game, changes), opponent, 1)
         self.observation_space, self.action_space = self._matches.space, Discrete(self._matches.actions)
-        self._action, self._view, self._episodes, self._over = _ONLY.copy(), self._matches.views[0], _Episodes(), True
+        self._action, self._view, self._numbering, self._over = _ONLY.copy(), self._matches.views[0], Numbering(), True
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Views, Info]:
         super().reset(seed=seed)
         self._over = False
-        return self._matches.reset(_ONLY, *self._episodes.take(seed))[0], {}
+        return self._matches.reset(_ONLY, *self._numbering.take(seed))[0], {}
 
     def step(self, action: np.int64) -> tuple[Views, float, bool, bool, Info]:
-        _check_running(not self._over)
+        check_running(not self._over)
         matches, boards = self._matches, self._matches.boards
         self._action[0] = _checked(action, matches.actions)
         matches.advance(_ONLY, self._action)
@@ -66,10 +72,8 @@ class MarkovEnv(gymnasium.Env[Views, np.int64]):
         return self._view.copy(), matches.sign * boards.rewards.item(), terminated, truncated, {}
 
 
-class MarkovVectorEnv(VectorEnv[Views, Ints, Any]):
+class MarkovVectorEnv(Vector[Views]):
     """Many MarkovEnvs in one compiled call. A finished one is reset by the next step."""
-
-    metadata: ClassVar[Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
     def __init__(
         self,
@@ -79,10 +83,8 @@ class MarkovVectorEnv(VectorEnv[Views, Ints, Any]):
         opponent: Opponent = None,
         **changes: Any,
     ) -> None:
-        self.num_envs, self._matches = num_envs, _matches(side, _game(game, changes), opponent, num_envs)
-        self.single_observation_space, self.single_action_space = self._matches.space, Discrete(self._matches.actions)
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._matches = _matches(side, _game(game, changes), opponent, num_envs)
+        super().__init__(num_envs, self._matches.space, Discrete(self._matches.actions))
         self._rows, self._running = np.arange(num_envs), False
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Views, Info]:
@@ -92,7 +94,7 @@ class MarkovVectorEnv(VectorEnv[Views, Ints, Any]):
         return self._matches.reset(self._rows, drawn, 0), {}
 
     def step(self, actions: Ints) -> tuple[Views, Floats, Flags, Flags, Info]:
-        _check_running(self._running)
+        check_running(self._running)
         actions, count = np.asarray(actions), self._matches.actions
         if actions.shape != self._rows.shape or actions.dtype.kind not in "iu":
             raise ValueError(f"expected {self.num_envs} actions, each a whole number")
@@ -102,53 +104,25 @@ class MarkovVectorEnv(VectorEnv[Views, Ints, Any]):
         return matches.views.copy(), matches.sign * boards.rewards, boards.decided.copy(), boards.cut.copy(), {}
 
 
-class MarkovParallelEnv(ParallelEnv):  # type: ignore[misc]
+class MarkovParallelEnv(Parallel):
     """Both sides of MarkovEnv, for PettingZoo."""
 
-    metadata: ClassVar[Info] = {"name": "twin_markov_v0", "render_modes": []}
-    render_mode = None
-
     def __init__(self, game: Game | str = "env1", **changes: Any) -> None:
-        self._boards, self._episodes = Boards(_game(game, changes), 1), _Episodes()
-        self.possible_agents, self.agents = list(self._boards.views), list[str]()
-        self.observation_spaces = self._boards.spaces
-        self.action_spaces: dict[str, Any] = {side: Discrete(count) for side, count in self._boards.actions.items()}
+        boards = self._boards = Boards(_game(game, changes), 1)
+        self._numbering = Numbering()
+        super().__init__("markov", {side: (boards.spaces[side], Discrete(boards.actions[side])) for side in SIDES})
 
-    def observation_space(self, agent: str) -> Any:
-        return self.observation_spaces[agent]
+    def begin(self, seed: int | None) -> Info:
+        self._boards.reset(_ONLY, *self._numbering.take(seed))
+        return {}
 
-    def action_space(self, agent: str) -> Any:
-        return self.action_spaces[agent]
+    def advance(self, defend: Any, attack: Any) -> tuple[float, bool, bool, Info]:
+        boards, moves = self._boards, zip((defend, attack), SIDES, strict=True)
+        boards.step(_ONLY, *(np.array([_checked(move, boards.actions[side])]) for move, side in moves))
+        return -boards.rewards.item(), boards.decided.item(), boards.cut.item(), {}
 
-    def reset(self, seed: int | None = None, options: Info | None = None) -> tuple[Info, Info]:
-        self._boards.reset(_ONLY, *self._episodes.take(seed))
-        self.agents = list(self.possible_agents)
-        return self._observations(), {side: {} for side in SIGN}
-
-    def step(self, actions: Info) -> tuple[Info, Info, Info, Info, Info]:
-        _check_running(bool(self.agents))
-        moves = (np.array([_checked(actions.get(side), count)]) for side, count in self._boards.actions.items())
-        self._boards.step(_ONLY, *moves)
-        reward, decided, cut = self._boards.rewards.item(), self._boards.decided.item(), self._boards.cut.item()
-        self.agents = [] if decided or cut else self.agents
-        rewards, infos = {side: sign * reward for side, sign in SIGN.items()}, {side: Info() for side in SIGN}
-        return self._observations(), rewards, dict.fromkeys(SIGN, decided), dict.fromkeys(SIGN, cut), infos
-
-    def _observations(self) -> Info:
-        return {side: views[0].copy() for side, views in self._boards.views.items()}
-
-
-class _Episodes:
-    """Numbers the episodes since the last seed."""
-
-    def __init__(self) -> None:
-        self._seed, self._next = int(np.random.default_rng().integers(2**63)), 0
-
-    def take(self, seed: int | None) -> tuple[int, int]:
-        if seed is not None:
-            self._seed, self._next = seed % 2**63, 0
-        self._next += 1
-        return self._seed, self._next - 1
+    def observe(self, side: str) -> Views:
+        return np.array(self._boards.views[side][0])
 
 
 def _game(game: Game | str, changes: Info) -> Game:
@@ -160,11 +134,9 @@ def _game(game: Game | str, changes: Info) -> Game:
 
 
 def _matches(side: Side, game: Game, opponent: Opponent, width: int) -> Matches:
-    if side not in OTHER:
-        raise ValueError(f"side is attacker or defender, not {side!r}")
+    check_side(side)
     if isinstance(opponent, PathLike | str) and opponent not in PLAYERS[OTHER[side]]:
-        strategy = Strategy.model_validate_json(Path(opponent).read_text(encoding="utf-8-sig"))
-        opponent = seat(strategy.against(side), game, OTHER[side])
+        opponent = seat(read_file(opponent, Strategy).against(side), game, OTHER[side])
     return Matches(game, side, seat(opponent, game, OTHER[side]) if isinstance(opponent, str) else opponent, width)
 
 
@@ -174,15 +146,4 @@ def _checked(action: Any, count: int) -> int:
     return index(action)
 
 
-def _check_running(running: bool) -> None:
-    if not running:
-        raise gymnasium.error.ResetNeeded("no episode is running; call reset()")
-
-
-for _side in SIGN:
-    gymnasium.register(
-        f"twin/Markov{_side.title()}-v0",
-        f"{__name__}:MarkovEnv",
-        vector_entry_point=f"{__name__}:MarkovVectorEnv",
-        kwargs={"side": _side},
-    )
+register("Markov", MarkovEnv, MarkovVectorEnv, sides=True)

@@ -2,6 +2,8 @@
 
 A trial descends by the action with the highest upper bound and the observation with the most doubt, and backs both
 bounds up on its way home. Only actions that could still be best are ever looked at again.
+
+A variable that starts as a constant is passed on through int(), or its callee would be compiled for that value too.
 """
 
 from typing import NamedTuple
@@ -135,7 +137,7 @@ def _back_up_upper(model: Pomdp, memory: Memory, out: Scratch, index: int) -> in
                 best, top = action, hope
         if out.fresh[best]:
             break
-        for child in range(_spread(model, memory, out, index, best)):
+        for child in range(_spread(model, memory, out, index, int(best))):
             states, masses = _child(out, child)
             lower_upper(memory, memory.edges[memory.fans[index, best] + child], states, masses)
         out.fresh[best] = True
@@ -203,7 +205,7 @@ def _back_up_lower(model: Pomdp, memory: Memory, out: Scratch, index: int, hopef
         if value > top:
             best, top = action, value
     if best >= 0:
-        _add_plan(model, memory, out, index, best)
+        _add_plan(model, memory, out, index, int(best))
         raise_lower(memory, node, states, masses)
 
 
@@ -245,5 +247,5 @@ def search(model: Pomdp, memory: Memory, out: Scratch, steps: int, work: int) ->
             counts.rising = 1
         else:
             counts.depth += 1
-            out.path[counts.depth] = _node_of(model, memory, out, child)
+            out.path[counts.depth] = _node_of(model, memory, out, int(child))
     return RUNNING

@@ -2,17 +2,25 @@
 `twin/ResponseAttacker-v0`, single and vector."""
 
 from os import PathLike
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
-from pettingzoo import ParallelEnv
 
 from learners.arrays import Flags, Floats, Ints
+from learners.environments import (
+    SIDES,
+    Info,
+    Numbering,
+    Parallel,
+    Space,
+    Vector,
+    check_running,
+    check_side,
+    read_file,
+    register,
+)
 from learners.observations import MAX_ALERTS
 from learners.response import players
 from learners.response.baselines import BASELINES, baseline
@@ -25,7 +33,6 @@ from learners.response.simulator import SimulatedWorld, board_of
 from learners.response.strategy import Strategy
 from learners.response.world import ResponseWorld
 
-Info = dict[str, Any]
 Source = ResponseGame | Strategy | str | PathLike[str]
 TWO_SERVERS = ResponseGame(
     zones=[Zone(name="front"), Zone(name="back")],
@@ -35,7 +42,6 @@ TWO_SERVERS = ResponseGame(
         Node(name="database", parent="gateway", zone="back", sensor=EXAMPLE),
     ],
 )
-_SIGN = {"defender": 1.0, "attacker": -1.0}
 
 
 class _Seat:
@@ -49,35 +55,32 @@ class _Seat:
         world: ResponseWorld | None = None,
     ) -> None:
         if isinstance(game, str | PathLike):
-            game = Strategy.model_validate_json(Path(game).read_text(encoding="utf-8-sig"))
+            game = read_file(game, Strategy)
         profile = game.profile() if isinstance(game, Strategy) else Method().solve(Decomposition(game)).profile()
         parts, board = profile.parts, board_of(profile.parts)
         defender = players.defender(baseline(opponent, parts.game) if opponent in BASELINES else profile)
         attacker = None if opponent == "campaign" else players.attacker(profile)
         self.episodes = Episodes(board, defender, attacker, world or SimulatedWorld(board))
-        self.horizon, self.seed, self.begun = horizon, -1, 0
+        self.horizon, self.begun, self._numbering = horizon, False, Numbering()
         self.names = [parts.game.nodes[node].name for node in parts.servers]
         self._highest = np.array([1, 1, MAX_ALERTS, SHUT_DOWN, len(parts.game.zones), 2], np.float64)
 
-    def spaces(self, side: str) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+    def spaces(self, side: str) -> tuple[Space, Space]:
         highest = np.tile(self._highest[: len(OBSERVATION) - (side == "defender")], (len(self.names), 1))
         moves = len(RESPONSES if side == "defender" else ATTACKS)
         return Box(0, highest, dtype=np.float64), MultiDiscrete([moves] * len(self.names))
 
-    def reset(self, seed: int | None, drawn: int, count: int | None = None) -> None:
-        """After a seed, the episodes are those of `twin evaluate --seed`."""
-        if seed is not None or self.seed < 0:
-            self.seed, self.begun = drawn % 2**63, 0
-        self.episodes.reset(self.seed, self.begun + np.arange(count) if count else self.begun)
-        self.begun += count or 1
+    def reset(self, seed: int | None, count: int | None = None) -> None:
+        seed, first = self._numbering.take(seed, count or 1)
+        self.episodes.reset(seed, first + np.arange(count) if count else first)
+        self.begun = True
 
     @property
     def over(self) -> bool:
         return not self.begun or self.episodes.steps >= self.horizon
 
     def step(self, **actions: Any) -> tuple[Floats, Info]:
-        if self.over:
-            raise gymnasium.error.ResetNeeded("no episode is running; call reset()")
+        check_running(not self.over)
         moves = {side: self.episodes.moves(side, action) for side, action in actions.items()}
         rewards, outcome = self.episodes.step(moves.get("defender"), moves.get("attacker"))
         return rewards, {"complete": outcome.complete}
@@ -85,8 +88,7 @@ class _Seat:
 
 def _seat(side: str, opponent: str, arguments: Info) -> _Seat:
     known = {"defender": ("learned", "campaign"), "attacker": ("learned", *BASELINES)}
-    if side not in known:
-        raise ValueError(f"side is defender or attacker, not {side!r}")
+    check_side(side)
     if opponent not in known[side]:
         raise ValueError(f"the {side}'s opponent is one of {', '.join(known[side])}, not {opponent!r}")
     return _Seat(opponent=opponent, **arguments)
@@ -122,19 +124,17 @@ class ResponseEnv(gymnasium.Env[Floats, Ints]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
-        self._seat.reset(seed, self.np_random_seed or 0)
+        self._seat.reset(seed)
         return self._seat.episodes.observation(self._side)[0], {"complete": True}
 
     def step(self, action: Ints) -> tuple[Floats, float, bool, bool, Info]:
         rewards, info = self._seat.step(**{self._side: action})
         seen = self._seat.episodes.observation(self._side)[0]
-        return seen, _SIGN[self._side] * rewards[0], False, self._seat.over, info
+        return seen, SIDES[self._side] * rewards[0], False, self._seat.over, info
 
 
-class ResponseVectorEnv(VectorEnv[Floats, Ints, Any]):
+class ResponseVectorEnv(Vector[Floats]):
     """Many simulated ResponseEnvs in one compiled call. They end together, and the next step resets them."""
-
-    metadata: ClassVar[Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
     def __init__(
         self,
@@ -145,62 +145,41 @@ class ResponseVectorEnv(VectorEnv[Floats, Ints, Any]):
         horizon: int = 100,
         render_mode: None = None,
     ) -> None:
-        self.num_envs, self._side = num_envs, side
-        self._seat = _seat(side, opponent, {"game": game, "horizon": horizon})
-        self.single_observation_space, self.single_action_space = spaces = self._seat.spaces(side)
-        self.observation_space, self.action_space = (batch_space(space, num_envs) for space in spaces)
+        self._seat, self._side = _seat(side, opponent, {"game": game, "horizon": horizon}), side
+        super().__init__(num_envs, *self._seat.spaces(side))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
-        self._seat.reset(seed, self.np_random_seed or 0, self.num_envs)
+        self._seat.reset(seed, self.num_envs)
         return self._seat.episodes.observation(self._side), {}
 
     def step(self, actions: Ints) -> tuple[Floats, Floats, Flags, Flags, Info]:
         if self._seat.begun and self._seat.over:
-            self._seat.reset(None, 0, self.num_envs)
+            self._seat.reset(None, self.num_envs)
             rewards = np.zeros(self.num_envs)
         else:
-            rewards = _SIGN[self._side] * self._seat.step(**{self._side: actions})[0]
+            rewards = SIDES[self._side] * self._seat.step(**{self._side: actions})[0]
         over = np.full(self.num_envs, self._seat.over)
         return self._seat.episodes.observation(self._side), rewards, np.zeros_like(over), over, {}
 
 
-class ResponseParallelEnv(ParallelEnv):  # type: ignore[misc]
+class ResponseParallelEnv(Parallel):
     """Both sides of ResponseEnv, for PettingZoo. The beliefs come from a filter that assumes the learned attacker."""
-
-    metadata: ClassVar[Info] = {"name": "twin_response_v0", "render_modes": []}
-    render_mode = None
 
     def __init__(self, render_mode: None = None, **arguments: Any) -> None:
         self._seat = _seat("defender", "learned", arguments)
-        self.possible_agents, self.agents = list(_SIGN), list[str]()
-        self._spaces = {side: self._seat.spaces(side) for side in _SIGN}
+        super().__init__("response", {side: self._seat.spaces(side) for side in SIDES})
 
-    def observation_space(self, agent: str) -> gymnasium.Space[Any]:
-        return self._spaces[agent][0]
+    def begin(self, seed: int | None) -> Info:
+        self._seat.reset(seed)
+        return {"complete": True}
 
-    def action_space(self, agent: str) -> gymnasium.Space[Any]:
-        return self._spaces[agent][1]
+    def advance(self, defend: Any, attack: Any) -> tuple[float, bool, bool, Info]:
+        rewards, info = self._seat.step(defender=defend, attacker=attack)
+        return rewards[0], False, self._seat.over, info
 
-    def reset(self, seed: int | None = None, options: Info | None = None) -> tuple[Info, Info]:
-        self._seat.reset(seed, gymnasium.utils.seeding.np_random(seed)[1])
-        self.agents = list(_SIGN)
-        return self._observations(), {side: {"complete": True} for side in _SIGN}
-
-    def step(self, actions: Info) -> tuple[Info, Info, Info, Info, Info]:
-        reward, info = self._seat.step(**{side: actions.get(side) for side in _SIGN})
-        self.agents = [] if self._seat.over else self.agents
-        rewards, infos = {side: sign * reward[0] for side, sign in _SIGN.items()}, {side: dict(info) for side in _SIGN}
-        return self._observations(), rewards, dict.fromkeys(_SIGN, False), dict.fromkeys(_SIGN, self._seat.over), infos
-
-    def _observations(self) -> Info:
-        return {side: self._seat.episodes.observation(side)[0] for side in _SIGN}
+    def observe(self, side: str) -> Any:
+        return self._seat.episodes.observation(side)[0]
 
 
-for _side in _SIGN:
-    gymnasium.register(
-        f"twin/Response{_side.title()}-v0",
-        f"{__name__}:ResponseEnv",
-        vector_entry_point=f"{__name__}:ResponseVectorEnv",
-        kwargs={"side": _side},
-    )
+register("Response", ResponseEnv, ResponseVectorEnv, sides=True)

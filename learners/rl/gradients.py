@@ -31,6 +31,9 @@ class PolicyGradient(NetworkLearner):
     weight_decay: float = Field(0.03, ge=0, le=1, description="Keeps the softmax from saturating")
     settling: float = Field(3000, ge=1, le=1e18, description="Episodes until the entropy's weight has halved")
 
+    def numbers(self, inputs: int, actions: int, steps: int) -> int:
+        return self.batch * steps * (inputs + 2 * self.hidden + actions)
+
     def updates(self, run: Run) -> Iterator[Network]:
         policy = self.network(run)
         policy.randomize(run.random)
@@ -83,6 +86,9 @@ class Bayesian(PolicyGradient):
 class Bpg(Bayesian):
     """Model 2 of the paper: the samples are whole paths."""
 
+    def numbers(self, inputs: int, actions: int, steps: int) -> int:
+        return super().numbers(inputs, actions, steps) + self.batch * self.hidden * (inputs + self.hidden + actions)
+
     def direction(self, scores: Scores, returns: Floats, bonus: Singles, starts: Ints) -> Singles:
         paths = scores.of_paths(starts)
         gram = paths @ paths.T
@@ -100,6 +106,9 @@ class Bac(Bayesian):
     learning_rate: float = Field(0.01, gt=0, le=1)
     batch: int = Field(16, ge=2, le=1000)
     dictionary: int = Field(100, ge=1, le=1000)
+
+    def numbers(self, inputs: int, actions: int, steps: int) -> int:
+        return super().numbers(inputs, actions, steps) + self.batch * steps * self.dictionary
 
     def direction(self, scores: Scores, returns: Floats, bonus: Singles, starts: Ints) -> Singles:
         states = scores.inputs[0][:, :-1] - scores.inputs[0][:, :-1].mean(0)

@@ -22,6 +22,9 @@ class Ppo(NetworkLearner):
     rollout: int = Field(1024, ge=64, le=10**5, description="Steps in each update")
     epochs: int = Field(4, ge=1, le=100)
 
+    def numbers(self, inputs: int, actions: int, steps: int) -> int:
+        return self.rollout * (inputs + 2 * self.hidden + actions)
+
     def updates(self, run: Run) -> Iterator[Network]:
         import torch
         from stable_baselines3 import PPO

@@ -67,5 +67,9 @@ class Learner(Record):
     gamma: float = Field(0.999, ge=0, le=1)
 
     @abstractmethod
+    def numbers(self, inputs: int, actions: int, steps: int) -> int:
+        """About how many an update holds in memory, if every episode lasts so many steps."""
+
+    @abstractmethod
     def updates(self, run: Run) -> "Iterator[Network | Table]":
         """The policy at the start, and after each update until the run's budget is spent."""

@@ -24,6 +24,9 @@ class Tabular(Learner):
     bins: int = Field(11, ge=2, le=256, description="For each entry of an observation that is not a whole number")
     states: int = Field(20_000, ge=1, le=10**6, description="The most rows. States met later share one more")
 
+    def numbers(self, inputs: int, actions: int, steps: int) -> int:
+        return self.batch * steps * inputs
+
     def updates(self, run: Run) -> Iterator[Table]:
         space, actions = run.arena.space, run.arena.actions
         room = min(self.states, MAX_ENTRIES // actions)

@@ -10,7 +10,7 @@ from learners.stopping.rules import Rule, Statistic
 from learners.stopping.simulator import Simulator
 
 _TUNING_STEPS = 1e6
-_TUNING_SEED = 0x7E57  # Not one that a user picks to evaluate with, so no baseline is scored on its own tuning.
+TUNING_SEED = 0x7E57  # Not one that a user picks to evaluate with, so no baseline is scored on its own tuning.
 
 
 def any_alert(simulator: Simulator) -> Rule:
@@ -62,7 +62,7 @@ def _best_threshold(simulator: Simulator, statistic: Statistic, candidates: Floa
     while True:
         tried = np.unique(np.linspace(0, len(candidates) - 1, 12).round().astype(int))
         rules = [Rule.at(statistic, [value] * simulator.problem.stops) for value in candidates[tried].tolist()]
-        best = int(np.argmax([simulator.value(rule, episodes, _TUNING_SEED) for rule in rules]))
+        best = int(np.argmax([simulator.value(rule, episodes, TUNING_SEED) for rule in rules]))
         if len(tried) == len(candidates):
             return rules[best]
         candidates = candidates[tried[max(best - 1, 0)] : tried[min(best + 1, len(tried) - 1)] + 1]

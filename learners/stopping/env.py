@@ -1,18 +1,15 @@
 """The stopping problem for Gymnasium. Importing this module registers `twin/Stopping-v0`, single and vector."""
 
 from os import PathLike
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
 from numba import njit
-from numpy.typing import NDArray
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Flags, Floats, Ints
+from learners.environments import Info, Numbering, Vector, check_running, read_file, register
 from learners.observations import MAX_ALERTS, ObservationModel
 from learners.regimes import FIRST, first_forecast, next_regime, weigh
 from learners.sampling import bin_sampler, draw_bin, uniform
@@ -23,8 +20,6 @@ from learners.world import World
 
 EXAMPLE = ObservationModel(format=1, edges=[0, 5, 20], quiet=[0.7, 0.25, 0.05], intrusion=[0.1, 0.3, 0.6])
 ModelSource = ObservationModel | str | PathLike[str]
-Flags = NDArray[np.bool_]
-Info = dict[str, Any]
 
 
 class StoppingEnv(gymnasium.Env[Floats, np.int64]):
@@ -52,26 +47,20 @@ class StoppingEnv(gymnasium.Env[Floats, np.int64]):
     def __init__(
         self, model: ModelSource = EXAMPLE, world: World | None = None, render_mode: None = None, **parameters: Any
     ) -> None:
-        model, self.problem = _load(model), Problem(**parameters)
+        model, self.problem = model_of(model), Problem(**parameters)
         self.action_space, self.observation_space = Discrete(2), _observation_space(self.problem)
         self._episode = Episode(self.problem, world or SimulatedWorld(model), Evidence(model, self.problem))
-        self._seed, self._index = -1, 0
+        self._numbering = Numbering()
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
-        self._index += 1
-        if seed is not None or self._seed < 0:
-            self._seed, self._index = self.np_random_seed % 2**63, 0
-        self._episode.reset(self._seed, self._index)
+        self._episode.reset(*self._numbering.take(seed))
         return self._episode.evidence.observation(), {"complete": True, "late": False}
 
     def step(self, action: np.int64) -> tuple[Floats, float, bool, bool, Info]:
         episode = self._episode
-        if episode.over:
-            raise gymnasium.error.ResetNeeded("no episode is running; call reset()")
-        if action not in (0, 1):
-            raise ValueError(f"an action is 0 (continue) or 1 (stop), not {action!r}")
-        reward, reading = episode.step(bool(action))
+        check_running(not episode.over)
+        reward, reading = episode.step(is_stop(action))
         if reading is None:
             return episode.evidence.observation(), reward, True, False, {"complete": True, "late": False}
         info = {"complete": reading.complete, "late": reading.late}
@@ -81,19 +70,15 @@ class StoppingEnv(gymnasium.Env[Floats, np.int64]):
         self._episode.world.close()
 
 
-class StoppingVectorEnv(VectorEnv[Floats, Ints, Any]):
+class StoppingVectorEnv(Vector[Floats]):
     """Many simulated StoppingEnvs in one compiled call. A finished one is reset by the next step."""
-
-    metadata: ClassVar[Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
     def __init__(
         self, num_envs: int = 1, model: ModelSource = EXAMPLE, render_mode: None = None, **parameters: Any
     ) -> None:
-        model, problem = _load(model), Problem(**parameters)
-        self.num_envs, self.problem = num_envs, problem
-        self.single_action_space, self.single_observation_space = Discrete(2), _observation_space(problem)
-        self.action_space = batch_space(self.single_action_space, num_envs)
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        model, problem = model_of(model), Problem(**parameters)
+        self.problem = problem
+        super().__init__(num_envs, _observation_space(problem), Discrete(2))
         tables, lower_ends = model.regime_tables(problem.stops), np.array(model.lower_ends, float)
         traffic = model.chain(), np.zeros((num_envs + 1, 2, len(model.regimes))), bin_sampler(tables), lower_ends
         self._arguments = *traffic, tables, problem.rewards(), problem.p, problem.horizon
@@ -109,12 +94,8 @@ class StoppingVectorEnv(VectorEnv[Floats, Ints, Any]):
         return self.step(np.zeros(self.num_envs, np.int64))[0], {}
 
     def step(self, actions: Ints) -> tuple[Floats, Floats, Flags, Flags, Info]:
-        if self._seed < 0:
-            raise gymnasium.error.ResetNeeded("call reset() first")
-        actions = np.asarray(actions)
-        stops = actions == 1
-        if actions.shape != (self.num_envs,) or np.count_nonzero(actions) != np.count_nonzero(stops):
-            raise ValueError(f"expected {self.num_envs} actions, each 0 (continue) or 1 (stop)")
+        check_running(self._seed >= 0)
+        stops = are_stops(actions, self.num_envs)
         rewards, terminated, truncated = _step_all(stops, self._seen, self._hidden, self._seed, *self._arguments)
         return self._seen.copy(), rewards, terminated, truncated, {}
 
@@ -168,14 +149,25 @@ def _step_all(
     return earned, terminated, truncated
 
 
-def _load(model: ModelSource) -> ObservationModel:
-    if isinstance(model, ObservationModel):
-        return model
-    return ObservationModel.model_validate_json(Path(model).read_text(encoding="utf-8-sig"))
+def model_of(model: ModelSource) -> ObservationModel:
+    return model if isinstance(model, ObservationModel) else read_file(model, ObservationModel)
+
+
+def is_stop(action: Any) -> bool:
+    if action not in (0, 1):
+        raise ValueError(f"an action is 0 (continue) or 1 (stop), not {action!r}")
+    return bool(action)
+
+
+def are_stops(actions: Ints, count: int) -> Flags:
+    stops: Flags = np.equal(actions, 1)
+    if stops.shape != (count,) or np.count_nonzero(actions) != np.count_nonzero(stops):
+        raise ValueError(f"expected {count} actions, each 0 (continue) or 1 (stop)")
+    return stops
 
 
 def _observation_space(problem: Problem) -> gymnasium.Space[Any]:
     return Box(0, np.array([1, problem.stops, MAX_ALERTS, 1, problem.horizon], np.float64), dtype=np.float64)
 
 
-gymnasium.register("twin/Stopping-v0", f"{__name__}:StoppingEnv", vector_entry_point=f"{__name__}:StoppingVectorEnv")
+register("Stopping", StoppingEnv, StoppingVectorEnv)

@@ -10,19 +10,18 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from learners.arrays import Floats
+from learners.arrays import Flags, Floats
+from learners.grids import belief_grid, optimal_stopping, policy_value
 from learners.observations import ObservationModel
-from learners.stopping.grid import belief_grid, moves_by_level
+from learners.stopping.grid import moves_by_level
 from learners.stopping.plans import plan
 from learners.stopping.problem import CONTINUE, STOP, Problem
 from learners.stopping.rules import Rule
 
 FIRST_POINTS, MAX_POINTS = 300, 2400
 _REGIME_STATES = 1200
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -66,15 +65,16 @@ def _solve_on(grid: Floats, tables: Floats, problem: Problem) -> Solution:
     for reward, (if_quiet, if_intrusion) in zip(problem.rewards()[1:], moves_by_level(grid, tables, p), strict=True):
         chain = gamma * ((1 - predicted) * if_quiet + predicted * if_intrusion)
         stopping = reward[STOP] @ beliefs + after_upper
-        value, waits = _optimal_stopping(chain, reward[CONTINUE] @ beliefs, stopping, (grid < 1) | (gamma < 1))
+        # Without a discount, certainty may not wait: that gains nothing and would never end.
+        value, waits = optimal_stopping(chain, reward[CONTINUE] @ beliefs, stopping, (grid < 1) | (gamma < 1))
         after_upper = chain @ value
 
         # Where waiting out an intrusion is free, a token cost keeps the strategy from waiting for ever.
         waiting = min(reward[CONTINUE, 1], -1e-6) if gamma == 1 else reward[CONTINUE, 1]
-        intrusion = _policy_value(gamma * if_intrusion, waiting, reward[STOP, 1] + after_intrusion, waits)
+        intrusion = policy_value(gamma * if_intrusion, waiting, reward[STOP, 1] + after_intrusion, waits)
         after_intrusion = gamma * (if_intrusion @ intrusion)
         stays_quiet = gamma * (1 - p) * if_quiet
-        quiet = _policy_value(stays_quiet, reward[CONTINUE, 0] + p * after_intrusion, after_quiet, waits)
+        quiet = policy_value(stays_quiet, reward[CONTINUE, 0] + p * after_intrusion, after_quiet, waits)
         after_quiet = stays_quiet @ quiet + p * after_intrusion
 
         values.append(value)
@@ -99,7 +99,7 @@ def _solve_with_regimes(model: ObservationModel, problem: Problem) -> Solution:
         within = np.array([(1 - predicted) * quiet + predicted * intrusion for quiet, intrusion in moves])
         chain = problem.gamma * np.einsum("rn,nbc->rbnc", switching, within).reshape(-1, len(after))
         chain, first = chain[: len(after)], chain[len(after) :]
-        value, _ = _optimal_stopping(chain, reward[CONTINUE] @ beliefs, reward[STOP] @ beliefs + after, may_wait)
+        value, _ = optimal_stopping(chain, reward[CONTINUE] @ beliefs, reward[STOP] @ beliefs + after, may_wait)
         stopping = reward[STOP] @ [1 - grid, grid] + first_after
         after, first_after = chain @ value, first @ value
         values.append(np.maximum(reward[CONTINUE] @ [1 - grid, grid] + first_after, stopping))
@@ -107,28 +107,7 @@ def _solve_with_regimes(model: ObservationModel, problem: Problem) -> Solution:
     return Solution(rule, min(lower, values[-1][0]), float(values[-1][0]), grid, np.array(values))
 
 
-def _optimal_stopping(chain: Floats, waiting: Floats, stopping: Floats, may_wait: Mask) -> tuple[Floats, Mask]:
-    """Policy iteration from "always stop". Values only rise, so the set of points that wait only grows.
-
-    Without a discount, certainty may not wait: that gains nothing and would never end.
-    """
-    value, waits = stopping, np.zeros(len(chain), dtype=bool)
-    while True:
-        joining = may_wait & ~waits & (waiting + chain @ value > stopping + 1e-13 * np.abs(value).max())
-        if not joining.any():
-            return value, waits
-        waits |= joining
-        value = _policy_value(chain, waiting, stopping, waits)
-
-
-def _policy_value(chain: Floats, waiting: Floats | float, stopping: Floats, waits: Mask) -> Floats:
-    value = np.where(waits, 0, stopping)
-    system = np.eye(waits.sum()) - chain[waits][:, waits]
-    value[waits] = np.linalg.solve(system, (waiting + chain @ value)[waits])
-    return value
-
-
-def _switches(quiet: Floats, intrusion: Floats, waits: Mask) -> list[float]:
+def _switches(quiet: Floats, intrusion: Floats, waits: Flags) -> list[float]:
     """The beliefs at which the highest of the lines (1 - b) quiet + b intrusion changes its action."""
     envelope: list[tuple[float, float, float, bool]] = []
     for slope, height, wait in sorted(zip((intrusion - quiet).tolist(), quiet.tolist(), waits.tolist(), strict=True)):

@@ -9,11 +9,6 @@ from learners.arrays import Floats
 from learners.stopping.problem import next_belief
 
 
-def belief_grid(points: int) -> Floats:
-    """Denser towards 0 and 1, where one observation moves the belief least."""
-    return np.sin(np.linspace(0, np.pi / 2, points)) ** 2
-
-
 def moves_by_level(grid: Floats, tables: Floats, p: float) -> Iterator[Floats]:
     """For 1, 2, ... stops left: the chance of each move, as [state that is observed, from, to]."""
     for stops_left in range(1, len(tables)):

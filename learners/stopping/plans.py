@@ -10,13 +10,14 @@ from numba import njit
 from learners.arrays import Floats, Ints
 from learners.observations import ObservationModel
 from learners.regimes import FIRST
+from learners.stopping.baselines import TUNING_SEED
 from learners.stopping.problem import CONTINUE, STOP, Problem
 from learners.stopping.rules import Rule
 from learners.stopping.simulator import Simulator
 
 _POINTS, _ROUNDS = 160, 60
 _EPISODES, _STEPS, _VISITS = 300, 500, 20_000
-_TUNING_STEPS, _TUNING_SEED = 2e6, 0x7E57
+_TUNING_STEPS = 2e6
 
 
 def plan(model: ObservationModel, problem: Problem) -> tuple[Rule, float]:
@@ -113,7 +114,7 @@ def _tuned(thresholds: Floats, simulator: Simulator) -> Rule:
     best, best_value = Rule.at("belief", thresholds), -np.inf
     for factor in 1.6 ** np.arange(8):
         rule = Rule.at("belief", factor * thresholds / (1 + (factor - 1) * thresholds))
-        value = simulator.value(rule, simulator.episodes_in(_TUNING_STEPS), _TUNING_SEED)
+        value = simulator.value(rule, simulator.episodes_in(_TUNING_STEPS), TUNING_SEED)
         if value <= best_value:
             break
         best, best_value = rule, value

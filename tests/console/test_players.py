@@ -45,9 +45,7 @@ def test_simulated_episodes_are_those_of_evaluate(workspace, twin, tmp_path, nam
 def test_the_responses_shown_are_those_that_the_simulator_took(workspace):
     player = Workspace(workspace).player("response.json")
     world = episodes.simulation([player := telling_of(player, player.servers["web"])], "own", 3)
-    match = world.contest(player)
-    match.simulate(1, 3, lambda done, total: None)
-    taken = match.played["simulated"].batches[0].first[:, 2]
+    taken = world.contest(player).simulate(seed=3, episodes=1, progress=lambda done, total: None)["first"][:, 2]
     assert taken.any()
     assert np.array_equal([frame.choice.nodes[-1] for frame in episodes.simulated(world, player, 0).frames], taken)
 

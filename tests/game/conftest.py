@@ -2,7 +2,7 @@ import pytest
 
 from learners.game.exact import solve
 from learners.game.model import Arena, Game
-from tests.stopping.conftest import beta, kth, layered, twin  # noqa: F401
+from tests.stopping.conftest import beta, kth, layered, once, twin  # noqa: F401
 
 
 @pytest.fixture(scope="session")

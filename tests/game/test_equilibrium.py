@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.sparse import coo_array
 
-from learners.game.controllers import Pair, belief_grid, forecasts, observing, watcher
+from learners.game.controllers import Pair, forecasts, observing, watcher
 from learners.game.exact import solve
 from learners.game.model import Arena, Game
-from learners.game.responses import bounds, exploit, occupancy, optimal_stopping
+from learners.game.responses import bounds, exploit, occupancy
 from learners.game.simulator import OWN_CHOICE, Batch, Table
+from learners.grids import belief_grid, optimal_stopping
 from learners.observations import Level, ObservationModel
 
 
@@ -133,4 +134,4 @@ def test_optimal_stopping_agrees_with_value_iteration(seed):
     values = np.zeros(9)
     for _ in range(400):
         values = np.maximum(stopping, waiting / 9 + moves @ values)
-    assert optimal_stopping(stopping, waiting / 9, moves)[0] == pytest.approx(values)
+    assert optimal_stopping(moves, waiting / 9, stopping)[0] == pytest.approx(values)

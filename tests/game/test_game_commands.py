@@ -24,14 +24,17 @@ class Flaky(SimulatedWorld):
             raise TwinError("the twin went down")
         return super().step(*state) if self.steps % 10 else Reading(0, complete=False)
 
+    def retire(self):
+        """No other thread plays in it."""
+
     def close(self):
         self.closed = True
 
 
 @pytest.fixture
-def trained(twin):
-    twin("train stopping model.json --set stops=2 --set p=0.05 -o stopping.json")
-    return twin("train game model.json --set stops=2 --set gamma=0.9 -o game.json")
+def trained(once):
+    once("train stopping model.json --set stops=2 --set p=0.05 -o stopping.json")
+    return once("train game model.json --set stops=2 --set gamma=0.9 -o game.json")
 
 
 @pytest.fixture

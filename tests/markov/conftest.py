@@ -1,1 +1,1 @@
-from tests.stopping.conftest import layered, twin  # noqa: F401
+from tests.stopping.conftest import layered, once, twin  # noqa: F401

@@ -31,8 +31,8 @@ def untrained():
 
 
 @pytest.fixture
-def attacker(twin):
-    return twin("train markov env1 --method bql --set episodes=2000 --seed 3 -o a.json")
+def attacker(once):
+    return once("train markov env1 --method bql --set episodes=2000 --seed 3 -o a.json")
 
 
 def test_a_strategy_is_worth_what_train_says(twin, attacker):
@@ -88,6 +88,13 @@ def test_scripted_players_need_no_file(twin):
     assert twin("evaluate maximal --model env2")["mean"] == -twin("evaluate minimal --model env2")["mean"]
 
 
+def test_an_attackers_file_brings_its_game(twin, attacker):
+    assert twin("evaluate random --model env2 --episodes 9")["side"] == "attacker"
+    defending = twin("evaluate minimal random --attacker a.json")
+    assert 1 - defending["win_probability"] == pytest.approx(attacker["win_probability"], abs=0.03)
+    assert twin("evaluate random --attacker a.json")["mean"] == defending["strategies"][1]["mean"]
+
+
 def test_a_learned_opponent_travels_in_the_file(twin, attacker):
     line = "train markov env1 --seed 3 --set side=defender --set opponent=a.json --set episodes=20000 -o d.json"
     assert twin(line)["win_probability"] > 0.5 > twin("evaluate d.json minimal")["strategies"][1]["win_probability"]
@@ -132,6 +139,8 @@ def test_compare(twin):
         ("train markov twice.yaml -o s.json", "twice.yaml:1: layers: 'web' is given twice"),
         ("train markov typo.yaml -o s.json", "typo.yaml:9: detect"),
         ("train markov link.yaml -o s.json", "links.mail"),
+        ("train markov env1 --method bpg --set batch=1000 --set hidden=512 -o s.json", "limit of 250,000,000"),
+        ("compare env1 --problem markov --set batch=1000 --set hidden=512 --set rounds=1000", "lower batch"),
         ("evaluate a.json --model env2", "not made for"),
         ("evaluate a.json minimal", "unknown attacker"),
         ("evaluate a.json --live", "no live twin"),

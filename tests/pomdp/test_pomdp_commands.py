@@ -43,7 +43,7 @@ def test_a_planner_is_a_strategy_too(twin, written):
     assert trained["value"] == pytest.approx(twin(f"evaluate plan.json --episodes {trained['episodes']}")["mean"])
 
 
-@pytest.mark.parametrize("method", pomdp.METHODS)
+@pytest.mark.parametrize("method", pomdp.OPTIONS)
 def test_a_strategy_is_not_told_of_the_model_that_it_is_tried_in(twin, written, method):
     sure = DOORS.replace("0.85", "1").replace("0.15", "0")
     twin(f"train pomdp --method {method} --set horizon=2 --set gamma=1 -o doors.json", written(sure))

@@ -45,3 +45,20 @@ def twin(tmp_path, monkeypatch, layered):
         return json.loads(result.stdout)
 
     return run
+
+
+_TRAINED = {}
+
+
+@pytest.fixture
+def once(twin):
+    """`twin` for a training that ends with `-o FILE`, whose inputs are the same in every test. It is done only once."""
+
+    def run(line):
+        output = Path(line.split()[-1])
+        if line not in _TRAINED:
+            _TRAINED[line] = twin(line), output.read_bytes()
+        output.write_bytes(_TRAINED[line][1])
+        return _TRAINED[line][0]
+
+    return run

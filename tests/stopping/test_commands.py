@@ -13,8 +13,8 @@ from learners.world import Reading
 from twin.errors import InputError, TwinError
 from twin.evaluation.comparison import compare_with_baselines
 from twin.evaluation.intervals import interval
-from twin.evaluation.scores import as_json, as_text
-from twin.reports import write_report
+from twin.reports.stopping import write_scores
+from twin.studies.stopping import Study
 from twin.training.stopping import train_exact
 
 AGENT = Path(__file__).parents[2] / "examples/agent.py"
@@ -60,6 +60,16 @@ def test_methods_are_compared_over_seeds(twin):
     assert Path("r.html").read_text().count("<svg") == 3
 
 
+def test_ctrl_c_in_a_study_keeps_the_finished_runs(twin):
+    def interrupt(method, done, total):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    study = Study(Path("model.json"), ["timer", "cem"], {"p": 0.1, "iterations": 2}, [7, 8]).run(interrupt)
+    assert [[run["seed"] for run in each["runs"]] for each in study.as_json()["methods"]] == [[None], [7]]
+    assert "Cut short" in str(study.sheet())
+
+
 @pytest.mark.parametrize(
     ("line", "content", "message"),
     [
@@ -79,9 +89,10 @@ def test_methods_are_compared_over_seeds(twin):
         ("train stopping model.json -o out --method guess", "", "has exact, spsa"),
         ("evaluate model.json", "", "not a strategy"),
         ("evaluate timer", "", "need a model"),
-        ("evaluate timr --model model.json", "", "none of the baselines"),
+        ("evaluate timr --model model.json", "", "not one of any-alert"),
         ("evaluate nowhere:agent --model model.json", "", "cannot be loaded"),
         ("evaluate builtins:len --model model.json", "", "returned 5"),
+        ("evaluate builtins:len --model model.json --live --replicas 2", "", "one episode at a time"),
         ("evaluate timer --model model.json --csv model.json", "", "also an input"),
     ],
 )
@@ -129,13 +140,13 @@ class FailingWorld(SimulatedWorld):
 def test_finished_live_episodes_outlast_an_interruption(layered, tmp_path, failure):
     world = FailingWorld(layered, failure)
     comparison = compare_with_baselines(train_exact(layered, p=0.1), world=world, live_episodes=50)
-    found = as_json(comparison)
+    found = comparison.finish().data
     assert comparison.interruption is failure
     assert [each["episodes"] for each in found["strategies"]] == [3, 2, 2, 2]
     assert (found["served"], found["simulated"]["episodes"]) == (0.75, 10_000)
     assert sum(each["incomplete"] for each in found["strategies"]) == world.steps // 10
-    assert "Cut short" in as_text(comparison)
-    write_report(tmp_path / "r.html", comparison)
+    assert "Cut short" in comparison.finish().text
+    write_scores(tmp_path / "r.html", comparison)
     page = (tmp_path / "r.html").read_text()
     assert "One live episode" in page
     assert "Nothing here was live" not in page

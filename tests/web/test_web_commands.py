@@ -118,9 +118,10 @@ def test_compare_runs_what_train_does(twin):
     [
         ("train web --set radius=0.1 -o x", "no such setting"),
         ("train web --set classes=x -o x", "only for a corpus file"),
-        ("evaluate web.json sometimes", "none of the baselines"),
+        ("evaluate web.json sometimes", "not one of never"),
         ("evaluate web.json --episodes 100000", "limit"),
         ("evaluate web.json --attacker x", "do not apply"),
+        ("evaluate web.json --live --replicas 2", "one proxy learns"),
         ("evaluate cut.json", "columns differ"),
     ],
 )

@@ -1,5 +1,7 @@
 """The `twin` command. Each verb is a module that only parses, calls and prints, and imports its work late."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -45,6 +47,9 @@ for verb in VERBS:
 
 
 def main() -> None:
+    # Imports leave half a million lasting objects. Searching them for garbage would take a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A plain kill or a closed terminal gets the same clean-up as Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

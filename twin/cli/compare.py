@@ -24,17 +24,16 @@ def command(
 ) -> None:
     """Compare a problem's methods over several seeds. Ctrl-C reports the runs that have finished."""
     from twin.files import check_output
-    from twin.training.common import parse_settings, read_model
+    from twin.training.common import parse_settings
 
-    studies, reports = ("study", "pages") if problem == "stopping" else (f"{problem}_study", problem)
-    run_study = import_module(f"twin.training.{studies}").run_study
-    given, chosen = read_model(input) if problem in ("stopping", "game") else input, parse_settings(settings or [])
+    chosen = parse_settings(settings or [])
     if report:
         check_output(report, [input, *chosen.values()])
+    study = import_module(f"twin.studies.{problem}").Study(input, methods, chosen, range(seed, seed + seeds))
     with bars() as bar:
-        study = run_study(given, methods, chosen, range(seed, seed + seeds), bar)
+        study.run(bar)
     if report:
-        import_module(f"twin.reports.{reports}").write_study(report, study)
-    result(as_json, study.as_json(), study.as_text())
+        import_module(f"twin.reports.{problem}").write_study(report, study)
+    result(as_json, study.as_json(), str(study.sheet()))
     if study.interrupted:
         raise typer.Exit(130)

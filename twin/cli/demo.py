@@ -21,7 +21,6 @@ def command(
     """Run the whole loop: bring up `small`, measure it, fit a model, compute a defence, and test it live."""
     from twin.console.records import keep
     from twin.demo import fresh_folder, run_demo
-    from twin.evaluation import scores
     from twin.files import check_output
     from twin.shipped import CONFIGS
     from twin.topology.loading import load_topology, with_ids
@@ -29,9 +28,9 @@ def command(
     topology, folder = with_ids(load_topology(str(CONFIGS / "small.yaml")), ids, ids_image), output or fresh_folder()
     check_output(report := folder / "report.html")
     with bars() as bar:
-        comparison, notice = run_demo(topology, folder, steps, episodes, seed, bar, say)
-    data = scores.as_json(comparison) | {"live": not notice, "notice": notice, "report": str(report)}
-    result(as_json, data, "\n".join(filter(None, [scores.as_text(comparison), notice, f"Report: {report}"])))
+        evaluated, notice = run_demo(topology, folder, steps, episodes, seed, bar, say)
+    data = {**evaluated.data, "live": not notice, "notice": notice, "report": str(report)}
+    result(as_json, data, "\n".join(filter(None, [evaluated.text, notice, f"Report: {report}"])))
     keep(folder / "strategy.json", data)
-    if comparison.interruption:
-        raise comparison.interruption
+    if evaluated.interruption:
+        raise evaluated.interruption

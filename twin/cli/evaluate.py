@@ -1,4 +1,3 @@
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -68,8 +67,9 @@ def command(
     """Play strategies on the same episodes. Ctrl-C reports those that have finished."""
     from twin.console.records import keep
     from twin.evaluation.common import Request
+    from twin.evaluation.dispatch import evaluate
     from twin.files import check_output
-    from twin.training.common import parse_settings, read_strategy
+    from twin.training.common import parse_settings
 
     if replay and (live or episodes or attacker or csv or report):
         raise InputError("--replay does not go with --live, --episodes, --attacker, --csv or --report")
@@ -78,20 +78,12 @@ def command(
     if not live and ((step and not replay) or campaign or replicas > 1 or controller or token_file):
         raise InputError("--step, --campaign, --replicas, --controller and --token-file need --live")
     check_replicas(replicas, controller)
-    if replicas > 1 and any(":" in each and not Path(each).exists() for each in [*strategies, attacker or ""]):
-        raise InputError("--replicas does not go with your own agent, which plays one episode at a time")
     if csv and report and csv.resolve() == report.resolve():
         raise InputError(f"{csv}: --csv and --report need a file each")
     chosen = parse_settings(settings or [])
     inputs = [model, token_file, *strategies, attacker, campaign, *chosen.values()]
     for output in filter(None, (csv, report)):
         check_output(output, inputs)
-    files = [path for path in map(Path, strategies) if path.is_file()]
-    scripted = {"minimal", "maximal", "expert"}.intersection(strategies)
-    problem = dict(read_strategy(files[0]))["problem"] if files else "markov" if scripted else "stopping"
-    problem = "game" if attacker and problem == "stopping" else problem
-    if replicas > 1 and problem == "web":
-        raise InputError("--replicas does not go with the web defense: one proxy learns from all the episodes")
     twin = {"name": name, "controller": controller, "token_file": token_file, "campaign": campaign}
     with bars() as bar:
         request = Request(
@@ -108,12 +100,14 @@ def command(
             progress=bar,
         )
         if replay:
+            from twin.evaluation.replay import evaluate_on
+
             reading = logs.log_options(year, timezone, date_order, intrusions=intrusions, outages=outages)
-            evaluated = import_module("twin.evaluation.replay").replay(request, replay, step_seconds(step), reading)
+            evaluated = evaluate_on(request, replay, step_seconds(step), reading)
         else:
-            evaluated = import_module(f"twin.evaluation.{problem}").evaluate(request)
+            evaluated = evaluate(request)
     result(as_json, evaluated.data, evaluated.text)
-    if files and live:
-        keep(files[0], evaluated.data)
+    if live and (file := next(filter(Path.is_file, map(Path, strategies)), None)):
+        keep(file, evaluated.data)
     if evaluated.interruption:
         raise evaluated.interruption

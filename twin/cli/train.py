@@ -7,7 +7,7 @@ import typer
 from twin.cli.options import Json, Seed, Settings
 from twin.errors import InputError
 from twin.output import bars, result, say, table
-from twin.training import PROBLEMS, problem_module
+from twin.training import PROBLEMS, options_of, problem_module
 
 
 def command(
@@ -29,16 +29,14 @@ def command(
     from twin.training.common import Request, parse_settings
 
     trainer = problem_module(problem)
-    method = method or trainer.METHODS[0]
-    if method not in trainer.METHODS:
-        raise InputError(f"--method {method}: {problem} has {', '.join(trainer.METHODS)}")
+    options_of(problem, method := method or next(iter(trainer.OPTIONS)))
     chosen = parse_settings(settings or []) | ({"model": str(model)} if model else {})
     if model and problem != "response":
         raise InputError(f"--model is for response; {problem} takes its model as INPUT")
     check_output(output, [input, *chosen.values()])
     with bars() as bar:
         trained = trainer.train(Request(input, method, chosen, seed, partial(bar, method)))
-    curve = [(point.steps, point.value) for point in getattr(trained, "curve", ())]
+    curve = [(point.steps, point.value) for point in trained.curve]
     write_json(output, trained.strategy.model_copy(update={"curve": curve}) if len(curve) > 1 else trained.strategy)
     summary = {"problem": problem, "method": method, **trained.summary, "output": str(output)}
     first, *rest = [(key, _plain(value)) for key, value in summary.items()]

@@ -16,6 +16,7 @@ from learners.response.episode import Episodes
 from learners.response.model import ATTACKS, COMPROMISED, STATES
 from learners.response.players import attacker as learned_attacker
 from learners.response.players import worst_attacker
+from learners.response.sensors import SIGN
 from learners.response.simulator import SimulatedWorld as NodeWorld
 from learners.response.simulator import board_of
 from learners.simulated import SimulatedWorld
@@ -111,7 +112,7 @@ class _Game(Simulation):
     def contest(self, player: Stopper) -> Duel:
         own = next(each.strategy for each in self.players if isinstance(each, GamePlayer))
         attacker = {"own": own, "rate": USUAL_RATE}.get(self.attacker)
-        setting = game.setting(Request(()), [each.strategy for each in self.players])
+        setting = game.setting(Request(()), {each.name: each.strategy for each in self.players})
         return game.duel_of(player.name, player.strategy, self.attacker, cast(Any, attacker), *setting)
 
     def returns(self, player: Stopper) -> tuple[Floats, float | None]:
@@ -139,7 +140,7 @@ class _Nodes(Simulation):
         guarantee, worst = worst_attacker(parts, player.compiled)
         attacker = worst if self.attacker == "worst" else learned_attacker(first.profile)
         horizon = ceil(log(SIMULATED_TAIL, parts.game.constants.gamma))
-        return Match(player.name, parts, board_of(parts), horizon, player.compiled, attacker, guarantee)
+        return Match(parts, board_of(parts), horizon, player.compiled, attacker, guarantee)
 
     def returns(self, player: Responder) -> tuple[Floats, float | None]:
         match = _contest(self, player)
@@ -152,7 +153,7 @@ class _Nodes(Simulation):
         attacks = [0] * len(names)
         episode.reset(self.seed, index)
         for step in range(match.horizon):
-            choice, states, alerts = pilot.choose(), episode.states[:, 0], int(episode.alerts[node, 0])
+            choice, states, alerts = pilot.choose(), episode.states[:, 0], int(episode.alerts[node, 0] % SIGN)
             hidden = {names[each]: STATES[states[each]] for each in np.flatnonzero(states)}
             note = f"last move: {ATTACKS[attacks[node]]}" * bool(attacks[node])
             rewards, outcome = episode.step()

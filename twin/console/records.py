@@ -15,7 +15,7 @@ def record_of(strategy: Path) -> Path:
 
 def keep(strategy: Path, result: Mapping[str, object]) -> None:
     """`result` is what `--json` prints. It is kept only if it was live."""
-    if not result.get("live", "simulated" in result):
+    if not result["live"]:
         return
     try:
         line = {"format": 1, "kind": "live", "time": time.time(), "sha256": fingerprint(strategy), "result": result}

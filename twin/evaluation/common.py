@@ -1,32 +1,23 @@
-"""What the problems' evaluations share: their signature, the way to the live twin, users' agents, and CSV."""
+"""What the problems' evaluations are given and give back."""
 
-import pkgutil
-import runpy
-import sys
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from learners.arrays import Floats
 from learners.observations import ObservationModel
 from learners.world import World
 from twin.errors import InputError
-from twin.output import say
+from twin.files import Model, read_json
+from twin.output import LabelledProgress, say, unwatched
+from twin.training.common import read_strategy
 
 if TYPE_CHECKING:
     from twin.client import Session
 
 SIMULATED_EPISODES, LIVE_EPISODES = 10_000, 20
-LabelledProgress = Callable[[str, int, int], None]
-"""Called with what is being done, the amount done and the amount planned."""
-
-
-def unwatched(label: str, done: int, total: int) -> None:
-    """The progress of work that nobody watches."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +44,16 @@ class Request:
     @property
     def simulated_episodes(self) -> int:
         return (self.live is None and self.episodes) or max(SIMULATED_EPISODES, self.live_episodes)
+
+    def observation_model(self, assumed: Mapping[str, ObservationModel]) -> ObservationModel:
+        """That of --model, or else the first of those that the strategy files have `assumed`."""
+        model = read_json(self.model, ObservationModel) if self.model else next(iter(assumed.values()), None)
+        if model is None:
+            raise InputError("baselines and agents need a model: name a strategy file beside them, or give --model")
+        for name, own in assumed.items():
+            if own.features != model.features:
+                raise InputError(f"{name}: observes other features than this run's model, so evaluate it by itself")
+        return model
 
     @contextmanager
     def sessions(self, **defaults: Any) -> Iterator[Sequence["Session"]]:
@@ -82,38 +83,12 @@ class Evaluated:
     """What ended the episodes early. The command raises it after printing those that finished."""
 
 
-def load_callable(name: str) -> Any:
-    """Find `module:callable` or `file.py:callable`. It is the user's own code, and runs in this process."""
-    source, _, attribute = name.rpartition(":")
-    sys.path.append(str(Path.cwd()))
-    try:
-        return runpy.run_path(source)[attribute] if source.endswith(".py") else pkgutil.resolve_name(name)
-    except Exception as error:
-        raise InputError(f"{name}: cannot be loaded: {error!r}") from None
-
-
-def guarded(name: str) -> Callable[[Floats], Any]:
-    """A user's callable, whose exceptions become messages that name their place."""
-    agent = load_callable(name)
-
-    def call(observation: Floats) -> Any:
-        try:
-            return agent(observation)
-        except Exception as error:
-            place = "".join(f" at {f.filename}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)[1:2])
-            raise InputError(f"{name}: {error!r}{place}") from None
-
-    return call
-
-
-def load_agent(name: str) -> Callable[[Floats], int]:
-    agent = guarded(name)
-
-    def checked(observation: Floats) -> int:
-        action = agent(observation)
-        with suppress(ValueError, RuntimeError):  # An array of several has no truth.
-            if action in (0, 1):
-                return int(bool(action))
-        raise InputError(f"{name}: returned {action!r}; an action is 0 (continue) or 1 (stop)")
-
-    return checked
+def read_player(name: str, others: Iterable[str], *kinds: type[Model]) -> Model:
+    """The strategy in a file. `others` are what the user could have named in its place."""
+    if not Path(name).exists():
+        raise InputError(f"{name}: no such file, and not one of {', '.join(others)}")
+    strategy: Any = read_strategy(Path(name))
+    if not isinstance(strategy, kinds):
+        wanted = " or ".join(kind.model_fields["problem"].default for kind in kinds)
+        raise InputError(f"{name}: its problem is {strategy.problem}, and only those of {wanted} can play here")
+    return strategy

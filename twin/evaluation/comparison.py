@@ -1,9 +1,7 @@
 """Defenders of the stopping problem side by side. Episode n has the same onset for all, simulated and live."""
 
-import time
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,150 +11,112 @@ from learners.stopping.baselines import BASELINES
 from learners.stopping.episode import Agent, Episode, Evidence, Moment, play
 from learners.stopping.problem import Problem
 from learners.stopping.rules import Rule
-from learners.stopping.simulator import Outcomes, Simulator
+from learners.stopping.simulator import COUNTS, Simulator
 from learners.stopping.strategy import Strategy
-from learners.threads import in_turns
 from learners.world import World
-from twin.errors import TwinError
-from twin.evaluation.common import SIMULATED_EPISODES, LabelledProgress, unwatched
+from twin.evaluation.common import SIMULATED_EPISODES, Request
+from twin.evaluation.intervals import Interval
+from twin.evaluation.scores import Outcomes, Played, Scores, percent
+from twin.output import LabelledProgress, unwatched
 
 USUAL_BASELINES = ("any-alert", "timer", "clairvoyant")
+_MEANS = ("regret", "intrusion_steps", "false_stops")
 
 
 @dataclass(frozen=True)
 class Contender:
-    name: str
     defender: Rule | Agent
     model: ObservationModel
     problem: Problem
     """With `model`, what its filter assumes. The world may differ."""
 
-    def episode(self, problem: Problem, world: World) -> Episode:
-        return Episode(problem, world, Evidence(self.model, self.problem))
 
-
-@dataclass
-class Played:
-    """One contender's finished episodes in one world."""
-
-    parts: list[Outcomes] = field(default_factory=list)
-    seconds: float = 0.0
-    moments: list[list[Moment]] = field(default_factory=list)
-    """Kept for live episodes, which cannot be played again."""
-
-    def outcomes(self) -> Outcomes:
-        return self.parts[0] if len(self.parts) == 1 else np.concatenate(self.parts)
-
-
-@dataclass
-class Comparison:
-    model: ObservationModel
-    problem: Problem
-    seed: int
-    contenders: Sequence[Contender]
-    simulated: dict[str, Played] = field(default_factory=dict)
-    live: dict[str, Played] = field(default_factory=dict)
-    """Only the contenders that finished an episode."""
-    interruption: BaseException | None = None
-    """Ctrl-C, or the twin's failure, if either ended the episodes early."""
-
-    def typical_episode(self) -> list[Moment]:
-        """The first contender's episode of median regret: a live one, if there is any."""
-        first = self.contenders[0]
-        played = self.live.get(first.name) or self.simulated[first.name]
-        order = np.argsort(played.outcomes()["regret"], kind="stable")
-        index = int(order[len(order) // 2])
-        if played.moments:
-            return played.moments[index]
-        return play(first.episode(self.problem, SimulatedWorld(self.model)), first.defender, self.seed, index)[1]
-
-
-def baselines(names: Iterable[str], model: ObservationModel, problem: Problem) -> list[Contender]:
+def baselines(names: Iterable[str], model: ObservationModel, problem: Problem) -> dict[str, Contender]:
     simulator = Simulator(model, problem)
-    return [Contender(name, BASELINES[name](simulator), model, problem) for name in names]
+    return {name: Contender(BASELINES[name](simulator), model, problem) for name in names}
+
+
+@dataclass
+class Comparison(Scores):
+    contenders: Mapping[str, Contender]
+    model: ObservationModel
+    parameters: Problem
+    notice: str = ""
+    """For the top of the report, for example to say why nothing was live."""
+    problem = "stopping"
+    columns = ("return", "regret", *COUNTS)
+
+    def play(self, episodes: int, worlds: Sequence[World], live_episodes: Mapping[str, int]) -> None:
+        """Simulate every contender, and then play those that are named in the worlds, if there are any."""
+        with self.keeping():
+            for name in self.contenders:
+                self._simulate(name, episodes)
+            if worlds:
+                self._step_by_step("live", worlds, live_episodes)
+
+    def _simulate(self, name: str, episodes: int) -> None:
+        own, seed = self.contenders[name], self.request.seed
+        if not isinstance(rule := own.defender, Rule):
+            return self._step_by_step("simulated", [SimulatedWorld(self.model)], {name: episodes})
+        simulator = Simulator(self.model, self.parameters, (own.model, own.problem))
+        self.simulate(name, lambda count, progress: simulator.run(rule, count, seed, progress), episodes)
+
+    def _step_by_step(self, where: str, worlds: Sequence[World], counts: Mapping[str, int]) -> None:
+        def turn(seats: Mapping[str, Episode], name: str, index: int) -> Outcomes:
+            outcomes, moments = play(seats[name], self.contenders[name].defender, self.request.seed, index)
+            # A live episode cannot be played again for the report.
+            return {key: outcomes[key] for key in self.columns} | {"moments": moments} if where == "live" else outcomes
+
+        self.take_turns(where, [{name: self._seat(name, world) for name in counts} for world in worlds], turn, counts)
+
+    def _seat(self, name: str, world: World) -> Episode:
+        return Episode(self.parameters, world, Evidence(self.contenders[name].model, self.contenders[name].problem))
+
+    def typical_episode(self, played: Played) -> Sequence[Moment]:
+        """The one of median regret."""
+        index = int(np.argsort(played["regret"], kind="stable")[played.episodes // 2])
+        if played.world == "live":
+            return list(played.parts[index]["moments"])
+        episode = self._seat(played.name, SimulatedWorld(self.model))
+        return play(episode, self.contenders[played.name].defender, self.request.seed, index)[1]
+
+    def setting(self) -> dict[str, object]:
+        return {"parameters": self.parameters.model_dump()}
+
+    def figures(self, played: Played) -> dict[str, object]:
+        return {
+            **{key: played.total(key) for key in ("incomplete", "late", "cut")},
+            **{key: played.mean(key).as_json() for key in _MEANS},
+            "served": played.served,
+            "behind_first": (behind := self.behind(played)) and behind.as_json(),
+        }
+
+    def cells(self, played: Played) -> dict[str, str | Interval | None]:
+        means = {key.replace("_", " "): played.mean(key) for key in ("return", *_MEANS)}
+        return {**means, "served": percent(played.served)}
+
+    def remarks(self) -> Iterator[str]:
+        yield "Means with 95% intervals. Regret is how much more a clairvoyant defender earns on the same onset."
+        for played in self:
+            who = f"{played.name}, {played.world}"
+            if played.name != "clairvoyant" and (behind := self.behind(played)):
+                yield f"{who}: {behind} more regret than {self.first(played.world).name} on the same onsets."
+            yield from played.faults("incomplete", "late")
+            if count := played.total("cut"):
+                yield f"{who}: {count} episodes were cut at {self.parameters.horizon} steps, with stops left."
 
 
 def compare_with_baselines(
     strategy: Strategy,
     *,
     world: World | None = None,
-    live_episodes: int | Mapping[str, int] = 0,
+    live_episodes: int = 0,
     seed: int = 0,
     progress: LabelledProgress = unwatched,
 ) -> Comparison:
     """The strategy, under the name "learned", beside USUAL_BASELINES."""
     model, problem = strategy.model, strategy.parameters
-    contenders = [Contender("learned", strategy.rule, model, problem), *baselines(USUAL_BASELINES, model, problem)]
-    worlds = [world] if world else []
-    return compare(contenders, model, problem, worlds=worlds, live_episodes=live_episodes, seed=seed, progress=progress)
-
-
-def compare(
-    contenders: Sequence[Contender],
-    model: ObservationModel,
-    problem: Problem,
-    *,
-    episodes: int = SIMULATED_EPISODES,
-    worlds: Sequence[World] = (),
-    live_episodes: int | Mapping[str, int] = 0,
-    seed: int = 0,
-    progress: LabelledProgress = unwatched,
-) -> Comparison:
-    """Simulate `episodes` of each contender, then play `live_episodes` (of each, or by name) in the worlds, if any.
-
-    If that is cut short, the finished episodes are returned and `interruption` says why. The caller closes the worlds.
-    """
-    comparison = Comparison(model, problem, seed, contenders)
-    if not isinstance(live_episodes, Mapping):
-        live_episodes = {contender.name: live_episodes for contender in contenders}
-    try:
-        for contender in contenders:
-            _simulate(comparison, contender, episodes, progress)
-        if worlds:
-            _play_in_turns(comparison, comparison.live, worlds, live_episodes, "live episodes", progress)
-    except (KeyboardInterrupt, TwinError) as error:
-        if not comparison.simulated or not (comparison.live or isinstance(error, KeyboardInterrupt)):
-            raise
-        comparison.interruption = error
+    contenders = {"learned": Contender(strategy.rule, model, problem)} | baselines(USUAL_BASELINES, model, problem)
+    comparison = Comparison(Request((), seed=seed, progress=progress), contenders, model, problem)
+    comparison.play(SIMULATED_EPISODES, [world] if world else [], dict.fromkeys(contenders, live_episodes))
     return comparison
-
-
-def _simulate(comparison: Comparison, contender: Contender, episodes: int, progress: LabelledProgress) -> None:
-    label = f"simulating {contender.name}"
-    if not isinstance(contender.defender, Rule):
-        worlds = [SimulatedWorld(comparison.model)]
-        _play_in_turns(comparison, comparison.simulated, worlds, {contender.name: episodes}, label, progress)
-        return
-    simulator = Simulator(comparison.model, comparison.problem, (contender.model, contender.problem))
-    simulator.run(contender.defender, 1, 0)  # Loading compiled code is not simulating.
-    started = time.perf_counter()
-    outcomes = simulator.run(contender.defender, episodes, comparison.seed, partial(progress, label))
-    comparison.simulated[contender.name] = Played([outcomes], time.perf_counter() - started)
-
-
-def _play_in_turns(
-    comparison: Comparison,
-    results: dict[str, Played],
-    worlds: Sequence[World],
-    counts: Mapping[str, int],
-    label: str,
-    progress: LabelledProgress,
-) -> None:
-    """Taking turns shares any drift of the twin evenly, and leaves pairs to compare wherever it is cut short."""
-    players = [each for each in comparison.contenders if each.name in counts]
-    boards = [{each.name: each.episode(comparison.problem, world) for each in players} for world in worlds]
-    turns = [(n, each) for n in range(max(counts.values())) for each in players if n < counts[each.name]]
-    progress(label, 0, len(turns))
-
-    def play_turn(board: dict[str, Episode], turn: tuple[int, Contender]) -> tuple[Outcomes, list[Moment]]:
-        index, contender = turn
-        return play(board[contender.name], contender.defender, comparison.seed, index)
-
-    for done, ((_, contender), (outcome, moments), seconds) in enumerate(in_turns(boards, turns, play_turn), 1):
-        played = results.get(contender.name) or Played()
-        played.seconds += seconds
-        if results is comparison.live:
-            played.moments.append(moments)
-        played.parts.append(outcome)
-        results[contender.name] = played
-        progress(label, done, len(turns))

@@ -1,125 +1,104 @@
 """Defenders of the game, each against its attacker: playing them, and the figures that come of it."""
 
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import product
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from learners.game.episode import COUNTS, Episode, play
+from learners.game import simulator
+from learners.game.episode import COUNTS, SENSED, Episode, play
+from learners.game.model import Game
 from learners.game.responses import Exploit
-from learners.game.simulator import Outcomes, Table
+from learners.observations import ObservationModel
+from learners.progress import Progress
 from learners.simulated import SimulatedWorld
 from learners.stopping.episode import Agent
-from learners.threads import in_turns
 from learners.world import World
-from twin.evaluation.common import LabelledProgress
-from twin.evaluation.intervals import Interval, interval
+from twin.evaluation.intervals import Interval
+from twin.evaluation.scores import Outcomes, Played, Scores
 
-HEADER = ("strategy", "world", "episodes", "return", "adjusted", "guarantee", "steps", "intrusion steps", "false stops")
-CSV_HEADER = ("strategy", "world", "episode", "return", "adjusted", *COUNTS)
-
-
-@dataclass
-class Played:
-    """One duel's finished episodes in one world."""
-
-    parts: list[Outcomes] = field(default_factory=list)
-    seconds: float = 0.0
-
-    def column(self, name: str) -> np.ndarray:
-        """Compiled episodes have no sensors, and no adjusted return."""
-        outcomes = np.concatenate(self.parts)
-        if name in (outcomes.dtype.names or ()):
-            return np.asarray(outcomes[name])
-        return np.broadcast_to(np.nan if name == "adjusted" else 0, len(outcomes))
-
-    def mean(self, name: str) -> Interval | None:
-        values = self.column(name)
-        return None if np.isnan(values[0]) else interval(values)
-
-    def total(self, name: str) -> int:
-        return int(self.column(name).sum())
+BEST_RESPONSE = "best-response"
 
 
 @dataclass
 class Duel:
-    name: str
-    table: Table
+    table: simulator.Table
     agents: tuple[Agent | None, Agent | None] = (None, None)
     """A user's own defender and attacker, which take the place of the table's."""
     exploit: Exploit | None = None
     """The best response to the defender, unless that is an agent."""
     exploitability: float | None = None
-    played: dict[str, Played] = field(default_factory=dict)
-    """By world: simulated, and live."""
 
-    def simulate(self, episodes: int, seed: int, progress: LabelledProgress) -> None:
-        label = f"simulating {self.name}"
-        if any(self.agents):
-            return take_turns([self], "simulated", [SimulatedWorld(self.table.arena.model)], episodes, seed, progress)
-        self.table.run(1, 0)  # Loading compiled code is not simulating.
-        started = time.perf_counter()
-        outcomes = self.table.run(episodes, seed, partial(progress, label))
-        self.played["simulated"] = Played([outcomes], time.perf_counter() - started)
 
-    def play(self, world: World, seed: int, index: int) -> Outcomes:
-        exploited = self.exploit if self.exploit and self.exploit.attacker is self.table.attacker else None
-        return play(Episode(self.table, world), seed, index, *self.agents, exploited)
+@dataclass
+class Duels(Scores):
+    duels: Mapping[str, Duel]
+    opponent: str
+    game: Game
+    model: ObservationModel
+    problem = "game"
+    columns = ("return", "adjusted", *COUNTS)
 
-    def as_json(self) -> dict[str, object]:
-        """Live figures carry the simulated ones as `simulated`."""
-        entry: dict[str, object] = {}
-        for where, played in self.played.items():
-            means = {key: played.mean(key) for key in ("adjusted", "intrusion_steps", "false_stops", "aborted")}
-            requests = played.total("requests")
-            entry = {
-                "strategy": self.name,
-                "live": where == "live",
-                **interval(played.column("return")).as_json(),
-                "episodes": len(played.column("return")),
-                "seconds": played.seconds,
-                **{key: played.total(key) for key in ("steps", "incomplete", "late")},
-                **{key: mean and mean.as_json() for key, mean in means.items()},
-                "served": min(played.total("served") / requests, 1) if requests else None,
-                "guarantee": self.exploit and self.exploit.value,
-                "exploitability": self.exploitability,
-            } | ({"simulated": entry} if entry else {})
-        return entry
+    def play(self) -> None:
+        request = self.request
+        with self.keeping():
+            for name in self.duels:
+                self._simulate(name, request.simulated_episodes)
+            with request.worlds(self.model) as worlds:
+                if worlds:
+                    self.take_turns("live", worlds, self._episode, dict.fromkeys(self.duels, request.live_episodes))
 
-    def cells(self) -> Iterator[list[str]]:
-        guarantee = f"{self.exploit.value:z.3f}" if self.exploit else "-"
-        for where, played in self.played.items():
-            keys = "return", "adjusted", "steps", "intrusion_steps", "false_stops"
-            means = [str(played.mean(key) or "-") for key in keys]
-            yield [self.name, where, f"{len(played.column('return')):,}", *means[:2], guarantee, *means[2:]]
+    def _simulate(self, name: str, episodes: int) -> None:
+        def compiled(count: int, progress: Progress) -> Outcomes:
+            """Such episodes have no sensors, and no adjusted return."""
+            outcomes = self.duels[name].table.run(count, self.request.seed, progress)
+            absent = dict.fromkeys(SENSED, np.broadcast_to(0, count)) | {"adjusted": np.broadcast_to(np.nan, count)}
+            return {key: outcomes[key] for key in ("return", *simulator.COUNTS)} | absent
+
+        if any(self.duels[name].agents):
+            self.take_turns("simulated", [SimulatedWorld(self.model)], self._episode, {name: episodes})
+        else:
+            self.simulate(name, compiled, episodes)
+
+    def _episode(self, world: World, name: str, index: int) -> Outcomes:
+        duel = self.duels[name]
+        exploited = duel.exploit if duel.exploit and duel.exploit.attacker is duel.table.attacker else None
+        return play(Episode(duel.table, world), self.request.seed, index, *duel.agents, exploited)
+
+    def setting(self) -> dict[str, object]:
+        return {"attacker": self.opponent, "parameters": self.game.model_dump()}
+
+    def figures(self, played: Played) -> dict[str, object]:
+        duel, adjusted = self.duels[played.name], _adjusted(played)
+        return {
+            **{key: played.total(key) for key in ("incomplete", "late")},
+            "adjusted": adjusted and adjusted.as_json(),
+            **{key: played.mean(key).as_json() for key in ("intrusion_steps", "false_stops", "aborted")},
+            "served": played.served,
+            "guarantee": duel.exploit and duel.exploit.value,
+            "exploitability": duel.exploitability,
+        }
+
+    def cells(self, played: Played) -> dict[str, str | Interval | None]:
+        exploit = self.duels[played.name].exploit
+        return {
+            "return": played.mean(),
+            "adjusted": _adjusted(played),
+            "guarantee": f"{exploit.value:z.3f}" if exploit else None,
+            **{key.replace("_", " "): played.mean(key) for key in ("steps", "intrusion_steps", "false_stops")},
+        }
 
     def remarks(self) -> Iterator[str]:
-        if self.exploitability is not None:
-            yield f"{self.name}: with this attacker, the pair's exploitability is {self.exploitability:.4f}."
-        if live := self.played.get("live"):
-            for key, verb in (("incomplete", "were incomplete and gave no evidence"), ("late", "held up the clock")):
-                if live.total(key):
-                    yield f"{self.name}, live: {live.total(key)} of {live.total('steps')} steps {verb}."
-
-    def csv_rows(self) -> Iterator[tuple[object, ...]]:
-        for where, played in self.played.items():
-            for index, (total, adjusted, *counts) in enumerate(zip(*map(played.column, CSV_HEADER[3:]), strict=True)):
-                yield self.name, where, index, total, "" if np.isnan(adjusted) else adjusted, *counts
+        yield f"Means with 95% intervals, against the attacker {self.opponent}."
+        yield "A guarantee is the exact mean return, in the model, against that defender's worst attacker."
+        if self.opponent == BEST_RESPONSE and self.live:
+            yield "The adjusted return has the same mean as the return, without the luck of the game's own coins."
+        for name in self.played:
+            if (gap := self.duels[name].exploitability) is not None:
+                yield f"{name}: with this attacker, the pair's exploitability is {gap:.4f}."
+        for played in self.live:
+            yield from played.faults("incomplete", "late")
 
 
-def take_turns(
-    duels: Sequence[Duel], where: str, worlds: Sequence[World], episodes: int, seed: int, progress: LabelledProgress
-) -> None:
-    """Taking turns shares any drift of the twin evenly, wherever the run is cut short."""
-    label = "live episodes" if where == "live" else f"simulating {duels[0].name}"
-    progress(label, 0, episodes * len(duels))
-    finished = in_turns(worlds, product(range(episodes), duels), lambda world, turn: turn[1].play(world, seed, turn[0]))
-    for done, ((_, duel), outcome, seconds) in enumerate(finished, 1):
-        played = duel.played.get(where) or Played()
-        played.seconds += seconds
-        played.parts.append(outcome)
-        duel.played[where] = played
-        progress(label, done, episodes * len(duels))
+def _adjusted(played: Played) -> Interval | None:
+    return None if np.isnan(played["adjusted"][0]) else played.mean("adjusted")

@@ -19,8 +19,12 @@ class Interval:
     def as_json(self) -> dict[str, object]:
         return {"mean": self.mean, "ci95": self.ci95}
 
+    def __format__(self, spec: str) -> str:
+        spec = spec or ".2f"
+        return f"{self.mean:z{spec}}" + ("" if self.margin is None else f" ± {self.margin:{spec}}")
+
     def __str__(self) -> str:
-        return f"{self.mean:z.2f}" + ("" if self.margin is None else f" ± {self.margin:.2f}")
+        return format(self)
 
 
 def interval(samples: ArrayLike) -> Interval:

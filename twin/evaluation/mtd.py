@@ -1,9 +1,9 @@
 """`twin evaluate` for moving target defense: exact figures, simulated episodes, and the same episodes live."""
 
-import time
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -14,19 +14,14 @@ from learners.mtd.model import Mtd, pomdp_of
 from learners.mtd.strategy import Strategy
 from learners.observations import Record
 from learners.pomdp.despot import Despot, Planner
-from learners.pomdp.simulator import simulate
-from twin.errors import InputError, TwinError
-from twin.evaluation.common import Evaluated, Request
-from twin.evaluation.intervals import interval
-from twin.evaluation.pomdp import Score, precisely, write_episodes
-from twin.files import read_json
+from twin.errors import InputError
+from twin.evaluation.common import Evaluated, Request, read_player
+from twin.evaluation.pomdp import following
+from twin.evaluation.scores import Played, Scores
 from twin.mtd.models import BASELINES, read_model
-from twin.output import table
 from twin.training.common import apply_settings
 from twin.training.mtd import Changes, adjusted
 
-HEADER = ("strategy", "world", "episodes", "return", "suppression", "availability")
-_LIVE_HEADER = ("attacks landed", "lead of the first")
 _LONGEST_PERIOD = 32
 _LEFT_OUT = 0.05
 """The share of the discounted future that a live episode does not play."""
@@ -39,56 +34,69 @@ class _Length(Record):
 def evaluate(request: Request) -> Evaluated:
     if request.attacker:
         raise InputError("--attacker is for games; in moving target defense the attacker is part of the model")
-    files = {name: read_json(Path(name), Strategy) for name in request.strategies if Path(name).is_file()}
+    files = {name: read_player(name, BASELINES, Strategy) for name in request.strategies if Path(name).is_file()}
     model = read_model(request.model) if request.model else next(iter(files.values())).model
     model = adjusted(model, request.settings, _Length)
     defenders = {name: _defender(name, files.get(name), model, request.seed) for name in request.strategies}
     length = apply_settings(request.settings, _Length, Changes).steps or 0
     if request.live is not None:
         length = length or max(int(np.ceil(np.log(_LEFT_OUT) / np.log(max(model.gamma, _LEFT_OUT)))), 10)
-    simulated = [_simulate(name, defender, model, length, request) for name, defender in defenders.items()]
-    scores, entries, remarks = list(simulated), [score.as_json() for score in simulated], list(_remarks(model, length))
-    cells = [[*score.cells(), *(f"{score.more[key]:.4f}" for key in HEADER[4:])] for score in simulated]
-    header, interruption = list(HEADER), None
-    if request.live is not None:
-        from twin.mtd.episodes import Match
+    scores = Defences(request, model, defenders, length)
+    scores.play()
+    return scores.finish()
 
-        match = Match(model, defenders, length, request.seed)
-        try:
-            match.play(request)
-        except (KeyboardInterrupt, TwinError) as error:
-            if not match.rounds:
-                raise
-            interruption = error
-        live = match.scores()
-        leads = [interval(live[0].episodes.returns - score.episodes.returns) for score in live]
-        entries = [
-            score.as_json() | {"lead_of_first": lead.as_json(), "simulated": entry}
-            for score, lead, entry in zip(live, leads, entries, strict=True)
-        ]
-        cells = [[*row, "", ""] for row in cells] + [
-            [
-                *score.cells(),
-                "",
-                f"{score.more['availability']:.4f}",
-                str(score.more["attacks"]),
-                precisely(lead) * bool(place),
-            ]
-            for place, (score, lead) in enumerate(zip(live, leads, strict=True))
-        ]
-        header, scores = [*HEADER, *_LIVE_HEADER], scores + live
-        remarks += [*match.remarks(), *["Cut short: these are the episodes that had finished."] * bool(interruption)]
-    if request.csv:
-        write_episodes(request.csv, scores)
-    if request.report:
-        from twin.reports.mtd import write_report
 
-        write_report(request.report, model, next(iter(defenders.values())), header=header, rows=cells, remarks=remarks)
-    parameters = {"gamma": model.gamma, "nu": model.nu, "penalty": model.penalty, "steps": length or None}
-    run = {"seed": request.seed, "parameters": parameters, "interrupted": interruption is not None}
-    return Evaluated(
-        entries[0] | run | {"strategies": entries}, "\n".join([table(header, cells), *remarks]), interruption
-    )
+@dataclass
+class Defences(Scores):
+    model: Mtd
+    defenders: Mapping[str, Defender]
+    length: int
+    """Of an episode, or 0 for as long as the discount leaves anything."""
+    measured: dict[Played, dict[str, Any]] = field(default_factory=dict)
+    live_remarks: list[str] = field(default_factory=list)
+    problem = "mtd"
+    columns = ("return", "steps")
+
+    def play(self) -> None:
+        request, model = self.request, self.model
+        with self.keeping():
+            for name, defender in self.defenders.items():
+                world = pomdp_of(model.transitions, defender.signals(model), model.rewards, model.gamma)
+                run = following(world, defender.controller, request.seed, self.length)
+                self.simulate(name, run, request.simulated_episodes)
+            if request.live is not None:
+                from twin.mtd.episodes import Match
+
+                match = Match(model, self.defenders, self.length, request.seed)
+                with match.targets(request) as targets:
+                    counts = dict.fromkeys(self.defenders, request.live_episodes)
+                    self.take_turns("live", targets, match.play, counts)
+        if self.live:
+            self.measured, self.live_remarks = match.score(self.live), list(match.remarks())
+
+    def setting(self) -> dict[str, object]:
+        own = {"gamma": self.model.gamma, "nu": self.model.nu, "penalty": self.model.penalty}
+        return {"parameters": own | {"steps": self.length or None}}
+
+    def figures(self, played: Played) -> dict[str, Any]:
+        if played.world == "live":
+            lead = self.first("live").less(played)
+            return {"name": played.name, **self.measured[played], "lead_of_first": lead.as_json()}
+        return {"name": played.name, **figures(self.model, self.defenders[played.name])._asdict()}
+
+    def cells(self, played: Played) -> dict[str, str | None]:
+        found, behind = self.figures(played), self.behind(played)
+        cells: dict[str, str | None] = {"return": f"{played.mean():.4f}"}
+        cells |= {key: f"{found[key]:.4f}" for key in ("suppression", "availability") if key in found}
+        if played.world == "live":
+            cells |= {"attacks landed": str(found["attacks"]), "lead of the first": f"{behind:.4f}" if behind else None}
+        return cells
+
+    def remarks(self) -> Iterator[str]:
+        cost, steps = f"{self.model.penalty:.4g}", f", over {self.length} steps" * bool(self.length)
+        yield f"A return is the discounted seconds of service lost, and {cost} for each step under attack{steps}."
+        yield "Means have 95% intervals. Suppression and availability are exact in the model."
+        yield from self.live_remarks
 
 
 def _defender(name: str, file: Strategy | None, model: Mtd, seed: int) -> Defender:
@@ -109,24 +117,5 @@ def _defender(name: str, file: Strategy | None, model: Mtd, seed: int) -> Defend
         case "despot":
             return analysis.following(model, Planner(model.pomdp(), Despot(budget=20_000), seed))
     if name not in actions:
-        raise InputError(f"{name}: no such file, and none of {', '.join([*BASELINES, *actions[1:]])}")
+        raise InputError(f"{name}: no such file, and not one of {', '.join([*BASELINES, *actions[1:]])}")
     return periodic(model, actions.index(name))
-
-
-def _simulate(name: str, defender: Defender, model: Mtd, length: int, request: Request) -> Score:
-    world, started = (
-        pomdp_of(model.transitions, defender.signals(model), model.rewards, model.gamma),
-        time.perf_counter(),
-    )
-    progress = partial(request.progress, name)
-    episodes = simulate(world, defender.controller, request.simulated_episodes, request.seed, progress, length)
-    return Score(name, "simulated", episodes, time.perf_counter() - started, figures(model, defender)._asdict())
-
-
-def _remarks(model: Mtd, length: int) -> Iterator[str]:
-    yield (
-        f"A return is the discounted seconds of service lost, and {model.penalty:.4g} for each step under attack"
-        + f", over {length} steps" * bool(length)
-        + ". Means have 95% intervals."
-    )
-    yield "Suppression and availability are exact in the model."

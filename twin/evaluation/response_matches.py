@@ -1,7 +1,6 @@
 """Defenders of the response game, each against its attacker: the episode loop, and the figures that come of it."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,17 +9,19 @@ import numpy as np
 from learners.arrays import Floats, Ints
 from learners.progress import Progress
 from learners.response.episode import Episodes
+from learners.response.model import ResponseGame
 from learners.response.players import Player
 from learners.response.rules import Decomposition
 from learners.response.simulator import TOTALS, Board, SimulatedWorld
+from learners.response.strategy import Profile
 from learners.response.world import ResponseWorld
 from learners.threads import in_slices
 from twin.errors import InputError
-from twin.evaluation.intervals import Interval, interval
+from twin.evaluation.intervals import Interval
+from twin.evaluation.scores import Outcomes, Played, Scores, percent
 
 COLUMNS = ("return", *TOTALS, "requests", "served", "incomplete")
-HEADER = ("strategy", "world", "episodes", "return", "behind", "guarantee", *TOTALS, "served")
-CSV_HEADER = ("strategy", "world", "episode", *COLUMNS)
+LEARNED, BEST_RESPONSE, CAMPAIGN = ATTACKERS = "learned", "best-response", "campaign"
 NODES_PER_BATCH = 2**15
 
 
@@ -69,32 +70,7 @@ def play(
 
 
 @dataclass
-class Played:
-    """One defender's finished episodes in one world."""
-
-    batches: list[Batch] = field(default_factory=list)
-    seconds: float = 0.0
-
-    def column(self, name: str) -> Floats:
-        return np.concatenate([batch.episodes[:, COLUMNS.index(name)] for batch in self.batches])
-
-    def timeline(self, name: str) -> Floats:
-        return np.asarray(sum(batch.timeline[:, COLUMNS.index(name)] for batch in self.batches))
-
-    @property
-    def served(self) -> float | None:
-        requests = self.column("requests").sum()
-        return min(self.column("served").sum() / requests, 1.0) if requests else None
-
-    def behind(self, first: "Played") -> Interval | None:
-        """Paired, over the episodes that both have finished."""
-        ours, theirs = self.column("return"), first.column("return")
-        return None if self is first else interval(theirs[: len(ours)] - ours[: len(theirs)])
-
-
-@dataclass
 class Match:
-    name: str
     parts: Decomposition
     board: Board
     horizon: int
@@ -102,55 +78,83 @@ class Match:
     attacker: Player
     guarantee: float | None
     agents: dict[str, Agent] = field(default_factory=dict)
-    played: dict[str, Played] = field(default_factory=dict)
-    """By world: simulated, and live."""
 
-    def simulate(self, episodes: int, seed: int, progress: Progress) -> None:
+    def simulate(self, seed: int, episodes: int, progress: Progress) -> Outcomes:
         batches = {}
 
         def job(part: slice) -> None:
             batches[part.start] = self.play(self.attacker, SimulatedWorld(self.board), seed, np.r_[part])
 
-        job(slice(0, 1))  # Loading compiled code is not simulating.
-        started = time.perf_counter()
         size, workers = (1, 1) if self.agents else (max(NODES_PER_BATCH // len(self.board.kind), 1), None)
         in_slices(job, episodes, size, progress, workers)
-        self.played["simulated"] = Played([batches[start] for start in sorted(batches)], time.perf_counter() - started)
+        return _outcomes([batches[start] for start in sorted(batches)])
 
     def play(self, attacker: Player | None, world: ResponseWorld, seed: int, index: int | Ints) -> Batch:
         episodes = Episodes(self.board, self.defender, attacker, world)
         return play(episodes, self.parts.game.constants.gamma, self.horizon, seed, index, self.agents)
 
-    def as_json(self, first: "Match", attackers: dict[str, str]) -> dict[str, object]:
-        """Live figures carry the simulated ones as `simulated`."""
-        entry: dict[str, object] = {}
-        for where, played in self.played.items():
-            returns, behind = played.column("return"), played.behind(first.played[where])
-            entry = {
-                "strategy": self.name,
-                "live": where == "live",
-                "attacker": attackers[where],
-                **interval(returns).as_json(),
-                "episodes": len(returns),
-                "steps": len(returns) * self.horizon,
-                "seconds": played.seconds,
-                "behind": behind and behind.as_json(),
-                "guarantee": self.guarantee,
-                **{key: interval(played.column(key)).as_json() for key in TOTALS},
-                "served": played.served,
-                "incomplete": int(played.column("incomplete").sum()),
-            } | ({"simulated": entry} if entry else {})
-        return entry
 
-    def cells(self, first: "Match") -> Iterator[list[str]]:
-        for where, played in self.played.items():
-            returns, behind = played.column("return"), played.behind(first.played[where])
-            guarantee = "-" if self.guarantee is None else f"{self.guarantee:z.2f}"
-            figures = [f"{len(returns):,}", str(interval(returns)), str(behind or "-"), guarantee]
-            counts = [f"{played.column(key).mean():.1f}" for key in TOTALS]
-            yield [self.name, where, *figures, *counts, "-" if played.served is None else f"{played.served:.1%}"]
+def _outcomes(batches: Sequence[Batch]) -> Outcomes:
+    returns, *counts = np.concatenate([batch.episodes for batch in batches]).T
+    timeline = np.sum([batch.timeline for batch in batches], axis=0)
+    columns = dict(zip(COLUMNS, [returns, *np.array(counts, np.int64)], strict=True))
+    return columns | {"steps": np.full(len(returns), len(timeline)), "timeline": timeline, "first": batches[0].first}
 
-    def csv_rows(self) -> Iterator[tuple[object, ...]]:
-        for where, played in self.played.items():
-            for index, (total, *counts) in enumerate(zip(*map(played.column, COLUMNS), strict=True)):
-                yield self.name, where, index, total, *map(int, counts)
+
+def timeline(played: Played, column: str) -> Floats:
+    """By step, summed over the episodes."""
+    return np.asarray(sum(part["timeline"][:, COLUMNS.index(column)] for part in played.parts))
+
+
+@dataclass
+class Matches(Scores):
+    game: ResponseGame
+    horizon: int
+    opponent: str
+    files: Mapping[str, Profile]
+    matches: dict[str, Match] = field(default_factory=dict)
+    problem = "response"
+    columns = COLUMNS
+
+    def play_live(self, world: ResponseWorld, name: str, index: int) -> Outcomes:
+        attacker = None if self.opponent == CAMPAIGN else self.matches[name].attacker
+        return _outcomes([self.matches[name].play(attacker, world, self.request.seed, index)])
+
+    def setting(self) -> dict[str, object]:
+        return {"horizon": self.horizon, "parameters": self.game.constants.model_dump()}
+
+    def figures(self, played: Played) -> dict[str, object]:
+        return {
+            "attacker": LEARNED if (self.opponent, played.world) == (CAMPAIGN, "simulated") else self.opponent,
+            "behind": (behind := self.behind(played)) and behind.as_json(),
+            "guarantee": self.matches[played.name].guarantee,
+            **{key: played.mean(key).as_json() for key in TOTALS},
+            "served": played.served,
+            "incomplete": played.total("incomplete"),
+        }
+
+    def cells(self, played: Played) -> dict[str, str | Interval | None]:
+        guarantee = self.matches[played.name].guarantee
+        return {
+            "return": played.mean(),
+            "behind": self.behind(played),
+            "guarantee": None if guarantee is None else f"{guarantee:z.2f}",
+            **{key: f"{played[key].mean():.1f}" for key in TOTALS},
+            "served": percent(played.served),
+        }
+
+    def remarks(self) -> Iterator[str]:
+        against = {
+            LEARNED: "the learned attacker",
+            BEST_RESPONSE: "each defender's worst attacker",
+            CAMPAIGN: "the campaign live, and the learned attacker in the simulator",
+        }.get(self.opponent, self.opponent)
+        yield f"Discounted returns of {self.horizon} steps, with 95% intervals, against {against}."
+        yield "Behind is the first strategy's return less this one's, in the same episodes."
+        yield "A guarantee holds in the model against every attacker, over an endless game."
+        yield (
+            "Per episode: steps of compromised servers in service, steps of nodes cut off, and responses. "
+            "Served is the share of real clients' requests that were answered."
+        )
+        for played in self.live:
+            yield from played.faults("incomplete")

@@ -1,105 +1,192 @@
-"""A comparison in figures: as JSON, as a table, and episode by episode."""
+"""What the problems' evaluations do alike: collect episodes, outlast an interruption, and write the figures out."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from typing import Any, ClassVar, TypeVar
 
-from learners.stopping.simulator import OUTCOME
-from twin.evaluation.comparison import Comparison, Played
+import numpy as np
+from numpy.typing import NDArray
+
+from learners.progress import Progress, unwatched
+from learners.threads import in_turns
+from twin.errors import TwinError
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.intervals import Interval, interval
-from twin.output import table
+from twin.files import write_csv
+from twin.output import Sheet
 
-HEADER = ("strategy", "world", "episodes", "return", "regret", "intrusion steps", "false stops", "served")
-CSV_HEADER = ("strategy", "world", "episode", *OUTCOME.names)  # type: ignore[misc]
+World = TypeVar("World")
+Outcomes = Mapping[str, Any] | NDArray[np.void]
+"""Of some episodes: columns by name, among them `return` and `steps`. A mapping may hold more, for a report."""
+_FAULTS = {"incomplete": "were incomplete and gave no evidence", "late": "held up the clock"}
 
 
-@dataclass(frozen=True)
-class Score:
+@dataclass(eq=False)
+class Played:
+    """One strategy's finished episodes in one world."""
+
     name: str
     world: str
-    episodes: int
-    seconds: float
-    means: Mapping[str, Interval]
-    totals: Mapping[str, int]
-    behind_first: Interval | None
-    """Its regret less the first contender's, episode by episode."""
+    parts: list[Outcomes] = field(default_factory=list)
+    seconds: float = 0.0
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        columns = [part[column] for part in self.parts]
+        return np.asarray(columns[0]) if len(columns) == 1 else np.concatenate(columns)
+
+    @property
+    def episodes(self) -> int:
+        return sum(len(part["return"]) for part in self.parts)
+
+    def mean(self, column: str = "return") -> Interval:
+        return interval(self[column])
+
+    def total(self, column: str) -> int:
+        return int(self[column].sum())
+
+    def less(self, other: "Played") -> Interval:
+        """Its return less the other's, over the episodes that both have finished."""
+        both = slice(min(self.episodes, other.episodes))
+        return interval(self["return"][both] - other["return"][both])
 
     @property
     def served(self) -> float | None:
         # A request may be answered in the step after the one it began in.
-        return min(self.totals["served"] / self.totals["requests"], 1) if self.totals["requests"] else None
+        return min(self.total("served") / requests, 1) if (requests := self.total("requests")) else None
 
-    def as_json(self) -> dict[str, object]:
-        return {
-            **self.means["return"].as_json(),
-            "episodes": self.episodes,
-            "seconds": self.seconds,
-            **{key: self.totals[key] for key in ("steps", "incomplete", "late", "cut")},
-            **{key: self.means[key].as_json() for key in ("regret", "intrusion_steps", "false_stops")},
-            "served": self.served,
-            "behind_first": self.behind_first and self.behind_first.as_json(),
-        }
-
-    def cells(self) -> list[str]:
-        served = "-" if self.served is None else f"{self.served:.1%}"
-        return [self.name, self.world, f"{self.episodes:,}", *map(str, self.means.values()), served]
+    def faults(self, *kinds: str) -> Iterator[str]:
+        for kind in kinds:
+            if count := self.total(kind):
+                yield f"{self.name}, {self.world}: {count} of {self.total('steps')} steps {_FAULTS[kind]}."
 
 
-def scores(comparison: Comparison) -> list[Score]:
-    found = []
-    for name, world, played in _results(comparison):
-        outcomes, behind = played.outcomes(), None
-        first = getattr(comparison, world).get(comparison.contenders[0].name)
-        if first and first is not played:
-            reference = first.outcomes()["regret"][: len(outcomes)]
-            behind = interval(outcomes["regret"][: len(reference)] - reference)
-        means = {key: interval(outcomes[key]) for key in ("return", "regret", "intrusion_steps", "false_stops")}
-        totals = {key: int(outcomes[key].sum()) for key in ("steps", "incomplete", "late", "cut", "requests", "served")}
-        found.append(Score(name, world, len(outcomes), played.seconds, means, totals, behind))
-    return found
+@dataclass
+class Scores(ABC):
+    """A problem's subclass says what to show. Its module in `twin.reports` has `write_scores(path, scores)`."""
+
+    request: Request
+    played: dict[str, dict[str, Played]] = field(default_factory=dict, init=False)
+    """By strategy and world, once an episode has finished there."""
+    interruption: BaseException | None = field(default=None, init=False)
+    problem: ClassVar[str]
+    columns: ClassVar[Sequence[str]]
+    """Of the CSV."""
+    worlds_are: ClassVar[str] = "world"
+
+    def __iter__(self) -> Iterator[Played]:
+        return (played for worlds in self.played.values() for played in worlds.values())
+
+    @property
+    def live(self) -> list[Played]:
+        return [played for played in self if played.world == "live"]
+
+    def first(self, world: str) -> Played:
+        return next(played for played in self if played.world == world)
+
+    def behind(self, played: Played) -> Interval | None:
+        """The first strategy's return less this one's."""
+        return None if (first := self.first(played.world)) is played else first.less(played)
+
+    def add(self, name: str, world: str, outcomes: Outcomes, seconds: float) -> None:
+        worlds = self.played.get(name, {})
+        played = worlds.get(world) or Played(name, world)
+        played.parts.append(outcomes)
+        played.seconds += seconds
+        self.played[name] = worlds | {world: played}
+
+    def simulate(
+        self, name: str, run: Callable[[int, Progress], Outcomes], episodes: int, world: str = "simulated"
+    ) -> None:
+        """`run` plays so many episodes at once."""
+        run(1, unwatched)  # Loading compiled code is not simulating.
+        started = time.perf_counter()
+        outcomes = run(episodes, partial(self.request.progress, f"simulating {name}"))
+        self.add(name, world, outcomes, time.perf_counter() - started)
+
+    def take_turns(
+        self,
+        where: str,
+        worlds: Sequence[World],
+        play: Callable[[World, str, int], Outcomes],
+        counts: Mapping[str, int],
+    ) -> None:
+        """Play so many numbered episodes of each strategy, one at a time, in whichever of the worlds is free.
+
+        Taking turns shares any drift of the twin evenly, and leaves pairs to compare wherever it is cut short.
+        """
+        label, total = "live episodes" if where == "live" else f"simulating {', '.join(counts)}", sum(counts.values())
+        turns = ((name, n) for n in range(max(counts.values())) for name in counts if n < counts[name])
+        self.request.progress(label, 0, total)
+        finished = in_turns(worlds, turns, lambda world, turn: play(world, *turn))
+        for done, ((name, _), outcomes, seconds) in enumerate(finished, 1):
+            self.add(name, where, outcomes, seconds)
+            self.request.progress(label, done, total)
+
+    @contextmanager
+    def keeping(self) -> Iterator[None]:
+        """Ctrl-C keeps the episodes that have finished, and so does a twin that fails after a live one."""
+        try:
+            yield
+        except (KeyboardInterrupt, TwinError) as error:
+            if not (self.played if isinstance(error, KeyboardInterrupt) else self.live):
+                raise
+            self.interruption = error
+
+    def finish(self) -> Evaluated:
+        """Writes the files that the request names. The JSON has the first strategy's figures at its top."""
+        if self.request.csv:
+            write_csv(self.request.csv, ["strategy", self.worlds_are, "episode", *self.columns], self._csv_rows())
+        if self.request.report:
+            import_module(f"twin.reports.{self.problem}").write_scores(self.request.report, self)
+        entries = list(map(self.entry, self.played))
+        run = {"seed": self.request.seed, **self.setting(), "interrupted": self.interruption is not None}
+        return Evaluated(entries[0] | run | {"strategies": entries}, str(self.sheet()), self.interruption)
+
+    def entry(self, name: str) -> dict[str, object]:
+        """Live figures carry the simulated ones as `simulated`."""
+        simulated, *live = map(self.as_json, self.played[name].values())
+        return live[0] | {"simulated": simulated} if live else simulated
+
+    def as_json(self, played: Played) -> dict[str, object]:
+        who = {"strategy": played.name, "live": played.world == "live"}
+        size = {"episodes": played.episodes, "steps": played.total("steps"), "seconds": played.seconds}
+        return {**who, **played.mean().as_json(), **size, **self.figures(played)}
+
+    def sheet(self) -> Sheet:
+        cells = {played: self.cells(played) for played in self}
+        header = list({title: None for own in cells.values() for title in own})
+        rows = [
+            [played.name, played.world, f"{played.episodes:,}", *(str(own.get(title) or "-") for title in header)]
+            for played, own in cells.items()
+        ]
+        cut_short = ["Cut short: these are the episodes that had finished."] * (self.interruption is not None)
+        return Sheet(["strategy", self.worlds_are, "episodes", *header], rows, [*self.remarks(), *cut_short])
+
+    def _csv_rows(self) -> Iterator[list[object]]:
+        for played in self:
+            for episode, row in enumerate(np.rec.fromarrays([played[column] for column in self.columns])):
+                yield [played.name, played.world, episode, *(cell if cell == cell else "" for cell in row.item())]
+
+    @abstractmethod
+    def setting(self) -> Mapping[str, object]:
+        """What `--json` says of the whole evaluation."""
+
+    @abstractmethod
+    def figures(self, played: Played) -> Mapping[str, object]:
+        """What `--json` says of these episodes, beyond the keys that every problem has."""
+
+    @abstractmethod
+    def cells(self, played: Played) -> Mapping[str, str | Interval | None]:
+        """Their row of the table, by the columns' titles."""
+
+    @abstractmethod
+    def remarks(self) -> Iterable[str]: ...
 
 
-def as_json(comparison: Comparison) -> dict[str, object]:
-    """The first contender's figures, and everyone's under `strategies`. Live ones carry theirs as `simulated`."""
-    entries: dict[str, dict[str, object]] = {}
-    for score in scores(comparison):
-        simulated = entries.get(score.name)
-        entries[score.name] = {"strategy": score.name, "live": score.world == "live", **score.as_json()}
-        if simulated:
-            entries[score.name]["simulated"] = simulated
-    run = {"seed": comparison.seed, "parameters": comparison.problem.model_dump()}
-    strategies = list(entries.values())
-    return strategies[0] | run | {"interrupted": comparison.interruption is not None, "strategies": strategies}
-
-
-def as_text(comparison: Comparison) -> str:
-    found = scores(comparison)
-    return "\n".join([table(HEADER, [score.cells() for score in found]), *remarks(comparison, found)])
-
-
-def remarks(comparison: Comparison, found: list[Score]) -> Iterator[str]:
-    yield "Means with 95% intervals. Regret is how much more a clairvoyant defender earns on the same onset."
-    for score in found:
-        who = f"{score.name}, {score.world}"
-        if score.behind_first and score.name != "clairvoyant":
-            yield f"{who}: {score.behind_first} more regret than {comparison.contenders[0].name} on the same onsets."
-        if count := score.totals["incomplete"]:
-            yield f"{who}: {count} of {score.totals['steps']} steps were incomplete and gave no evidence."
-        if count := score.totals["late"]:
-            yield f"{who}: the clock waited for {count} of {score.totals['steps']} decisions."
-        if count := score.totals["cut"]:
-            yield f"{who}: {count} episodes were cut at {comparison.problem.horizon} steps, with stops left."
-    if comparison.interruption:
-        yield "Cut short: these are the episodes that had finished."
-
-
-def csv_rows(comparison: Comparison) -> Iterator[tuple[object, ...]]:
-    for name, world, played in _results(comparison):
-        for index, outcome in enumerate(played.outcomes()):
-            yield name, world, index, *outcome.item()
-
-
-def _results(comparison: Comparison) -> Iterator[tuple[str, str, Played]]:
-    for contender in comparison.contenders:
-        for world in ("simulated", "live"):
-            if played := getattr(comparison, world).get(contender.name):
-                yield contender.name, world, played
+def percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.1%}"

@@ -1,8 +1,9 @@
 """`twin evaluate` for the web defense. All strategies meet the same sessions, and keep learning as they go."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,26 +11,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field
 
-from learners.arrays import Ints
+from learners.arrays import Floats, Ints
 from learners.observations import Record
-from learners.web.cmabfas import CHEAP, STRICT, THROUGH
+from learners.web.cmabfas import ACTIONS, CHEAP, STRICT, THROUGH
 from learners.web.corpus import Corpus
 from learners.web.simulator import Simulator
 from learners.web.strategy import Objective, Strategy
 from learners.web.table import MEMORY, Table
 from twin.errors import InputError, TwinError
-from twin.evaluation.common import Evaluated, Request
-from twin.files import write_csv
-from twin.output import table
-from twin.training.common import apply_settings, read_strategy
+from twin.evaluation.common import Evaluated, Request, read_player
+from twin.evaluation.intervals import Interval
+from twin.evaluation.scores import Outcomes, Played, Scores, percent
+from twin.training.common import apply_settings
 from twin.web.corpora import MAX_SESSIONS, Classes, read_corpus, synthetic
 from twin.web.generator import KINDS, episode_visits
-from twin.web.scores import CSV_HEADER, HEADER, Score
 
 if TYPE_CHECKING:
     from twin.web.trial import Outcome, Trial
 
 _FIXED = {"never": THROUGH, "cheap": CHEAP, "always": STRICT}
+_BASELINES = [*_FIXED, "untrained"]
 _SIMULATED_EPISODES = 200
 
 
@@ -42,51 +43,29 @@ class Traffic(Record):
 def evaluate(request: Request) -> Evaluated:
     if request.attacker or (request.live or {}).get("campaign"):
         raise InputError("--attacker and --campaign do not apply to the web defense: its hostile sessions are scripted")
-    if request.live and request.model:
+    if request.live is not None and request.model:
         raise InputError("--model does not go with --live here: the twin's sessions are the synthetic ones")
-    traffic, strategies = apply_settings(request.settings, Traffic), _strategies(request)
-    first = next(strategy for name, strategy in strategies.items() if Path(name).is_file())
+    if request.replicas > 1:
+        raise InputError("--replicas does not go with the web defense: one proxy learns from all the episodes")
+    traffic, (first, strategies) = apply_settings(request.settings, Traffic), _strategies(request)
     corpus, episodes = _sessions(request, traffic, first)
-    scores = [_simulate(name, strategy, corpus, episodes, request) for name, strategy in strategies.items()]
-    interruption = None
-    if request.live:
-        try:
-            _play_live(strategies, first.parameters, traffic, request, scores)
-        except (KeyboardInterrupt, TwinError) as error:
-            scores, interruption = [score for score in scores if score.rewards], error
-            if len(scores) == len(strategies):
-                raise
-    scores.sort(key=lambda score: list(strategies).index(score.name))
-
-    cells, remarks = [score.cells(scores) for score in scores], list(_remarks(corpus, scores, interruption))
-    if request.csv:
-        write_csv(request.csv, CSV_HEADER, (row for score in scores for row in score.csv_rows()))
-    if request.report:
-        from twin.reports.web import write_scores
-
-        write_scores(request.report, first.parameters, scores, remarks)
-    entries = []
-    for name in strategies:
-        worlds = {score.world: score.as_json(scores) for score in scores if score.name == name}
-        entries.append({"strategy": name} | (worlds.pop("live") | worlds if "live" in worlds else worlds["simulated"]))
-    run = {"seed": request.seed, "corpus": corpus.source, "parameters": first.parameters.model_dump()}
-    data = entries[0] | run | {"interrupted": interruption is not None, "strategies": entries}
-    columns = len(HEADER) - (0 if request.live else 2)
-    text = table(HEADER[:columns], (row[:columns] for row in cells))
-    return Evaluated(data, "\n".join([text, *remarks]), interruption)
+    scores = Rewards(request, first.parameters, corpus, traffic)
+    with scores.keeping():
+        for name, strategy in strategies.items():
+            scores.play_simulated(name, strategy, episodes)
+        if request.live is not None:
+            scores.play_live(strategies)
+    return scores.finish()
 
 
-def _strategies(request: Request) -> dict[str, Strategy]:
-    files = {name: read_strategy(Path(name)) for name in request.strategies if Path(name).is_file()}
-    first, found = next(iter(files.values())), {}
-    assert isinstance(first, Strategy)
+def _strategies(request: Request) -> tuple[Strategy, dict[str, Strategy]]:
+    """The first that is in a file, and all by name."""
+    named = [name for name in request.strategies if name not in _BASELINES or Path(name).is_file()]
+    files = {name: read_player(name, _BASELINES, Strategy) for name in named}
+    first = next(iter(files.values()))
     baselines = {name: Strategy.fixed(action, first.parameters) for name, action in _FIXED.items()}
     baselines["untrained"] = first.model_copy(update={"cover": None})
-    for name in request.strategies:
-        if not isinstance(strategy := files.get(name) or baselines.get(name), Strategy):
-            raise InputError(f"{name}: not a file of the web defense, and none of the baselines {', '.join(baselines)}")
-        found[name] = strategy
-    return found
+    return first, {name: files.get(name) or baselines[name] for name in request.strategies}
 
 
 def _sessions(request: Request, traffic: Traffic, first: Strategy) -> tuple[Corpus, Ints]:
@@ -98,7 +77,7 @@ def _sessions(request: Request, traffic: Traffic, first: Strategy) -> tuple[Corp
         raise InputError("--set classes: only for a corpus file, given as --model")
     if request.model:
         corpus = read_corpus(request.model, Classes(first.parameters, traffic.classes))
-    elif first.sample and not request.live:
+    elif first.sample and request.live is None:
         corpus = Corpus.of(first.sample)
     else:
         visits = (episode_visits(traffic.sessions, request.seed, episode) for episode in range(episodes))
@@ -107,73 +86,113 @@ def _sessions(request: Request, traffic: Traffic, first: Strategy) -> tuple[Corp
     return corpus, np.random.default_rng([request.seed, 1]).integers(len(corpus), size=(episodes, traffic.sessions))
 
 
-def _simulate(name: str, strategy: Strategy, corpus: Corpus, episodes: Ints, request: Request) -> Score:
-    """A session counts with its class's mean reward, so only the learner meets the luck of the draw."""
-    began, score = time.perf_counter(), Score(name, "simulated", corpus.names)
-    simulator, rng = Simulator(Table(strategy, MEMORY), corpus), np.random.default_rng(request.seed)
-    for done, sessions in enumerate(episodes, 1):
-        kinds, actions = corpus.kind[sessions], simulator.play(sessions, rng)
-        score.add(kinds, actions, corpus.rewards[kinds, actions])
-        request.progress(f"simulating {name}", done, len(episodes))
-    score.seconds = time.perf_counter() - began
-    return score
+@dataclass
+class Rewards(Scores):
+    objective: Objective
+    corpus: Corpus
+    traffic: Traffic
+    accounts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By strategy, what else is known of its live sessions."""
+    problem = "web"
+    columns = ("reward", *ACTIONS)
+
+    def play_simulated(self, name: str, strategy: Strategy, episodes: Ints) -> None:
+        """A session counts with its class's mean reward, so only the learner meets the luck of the draw."""
+        began, corpus, actions = time.perf_counter(), self.corpus, np.zeros_like(episodes)
+        simulator, rng = Simulator(Table(strategy, MEMORY), corpus), np.random.default_rng(self.request.seed)
+        for number, sessions in enumerate(episodes):
+            actions[number] = simulator.play(sessions, rng)
+            self.request.progress(f"simulating {name}", number + 1, len(episodes))
+        kinds = corpus.kind[episodes]
+        outcomes = _outcomes(corpus.names, kinds, actions, corpus.rewards[kinds, actions])
+        self.add(name, "simulated", outcomes, time.perf_counter() - began)
+
+    def play_live(self, strategies: dict[str, Strategy]) -> None:
+        from twin.web.trial import Trial
+
+        with self.request.sessions() as (session,):
+            trial, learnt = Trial(session), None
+            try:
+                for name, strategy in strategies.items():
+                    trial.hand_over(strategy)
+                    self._try(trial, name)
+                    learnt = learnt or Strategy.model_validate(trial.ask("strategy"))
+            finally:
+                # The proxy is left with the first strategy, not with a baseline.
+                if learnt and len(strategies) > 1:
+                    with suppress(TwinError):
+                        trial.hand_over(learnt)
+
+    def _try(self, trial: "Trial", name: str) -> None:
+        """Labels make the score, here and nowhere else. A session whose connection broke earns nothing."""
+        request, classes, account = self.request, list(KINDS), self.accounts.setdefault(name, {})
+        ends, seen = [time.perf_counter()], np.zeros((2, 3), int)
+
+        def finished(sessions: "list[Outcome]") -> None:
+            rows = []
+            for kind, action, admitted in sessions:
+                reward = 0.0 if admitted is None else self.objective.reward(action, admitted, KINDS[kind].hostile)
+                rows.append((classes.index(kind), action, reward))
+                seen[int(KINDS[kind].hostile), 2 if admitted is None else int(admitted)] += 1
+            shares: Any = seen / seen.sum(1, keepdims=True).clip(1)
+            account.update(benign_served=shares[0, 1], hostile_stopped=shares[1, 0], broken=int(seen[:, 2].sum()))
+            ends.append(time.perf_counter())
+            kinds, actions, rewards = (np.array([column]) for column in zip(*rows, strict=True))
+            self.add(name, "live", _outcomes(classes, kinds, actions, rewards), ends[-1] - ends[-2])
+            request.progress(f"{name}, live", len(ends) - 1, request.live_episodes)
+
+        account |= trial.play(request.seed, request.live_episodes, self.traffic.sessions, self.traffic.pace, finished)
+
+    def _difference(self, played: Played) -> Interval | None:
+        return None if (first := self.first(played.world)) is played else played.less(first)
+
+    def setting(self) -> dict[str, object]:
+        return {"corpus": self.corpus.source, "parameters": self.objective.model_dump()}
+
+    def figures(self, played: Played) -> dict[str, object]:
+        account, difference = self.accounts[played.name] if played.world == "live" else {}, self._difference(played)
+        return account | {"difference": difference and difference.as_json(), "actions": by_class(played)}
+
+    def cells(self, played: Played) -> dict[str, str | None]:
+        difference = self._difference(played)
+        shares = {action.removeprefix("let ").removesuffix(" check"): played[action].mean() for action in ACTIONS}
+        if played.world == "live":
+            account = self.accounts[played.name]
+            shares |= {"benign in": account["benign_served"], "hostile out": account["hostile_stopped"]}
+        means = {"reward": f"{played.mean():.3f}", "vs. first": f"{difference:.3f}" if difference else None}
+        return means | {title: percent(share) for title, share in shares.items()}
+
+    def remarks(self) -> Iterator[str]:
+        source = self.corpus.source
+        source = "new synthetic sessions" if source == "synthetic" else f"sessions drawn from {source}"
+        yield f"Mean reward of a session, by its label, with 95% intervals over episodes of {source}."
+        if self.live:
+            yield "Benign in and hostile out are the shares of such sessions that reached the site, and that did not."
+        for name, account in self.accounts.items():
+            if (proxy := account.get("proxy")) and proxy["learnt"] and name not in _FIXED:
+                yield (
+                    f"{name}: the proxy learnt from {proxy['learnt']:,} sessions, in which it observed a reward of "
+                    f"{proxy['observed_reward']:.3f}. A decision took {proxy['decision_ms']:.2f} ms (median)."
+                )
+            if account.get("broken") or account.get("incomplete"):
+                yield (
+                    f"{name}: {account['broken']} sessions broke off and earned nothing; "
+                    f"{account.get('incomplete', 0)} steps were incomplete."
+                )
 
 
-def _play_live(
-    strategies: dict[str, Strategy], objective: Objective, traffic: Traffic, request: Request, scores: list[Score]
-) -> None:
-    from twin.web.trial import Trial
-
-    with request.sessions() as (session,):
-        trial, learnt = Trial(session), None
-        try:
-            for name, strategy in strategies.items():
-                scores.append(Score(name, "live", list(KINDS)))
-                trial.hand_over(strategy)
-                _play(trial, scores[-1], objective, traffic, request)
-                learnt = learnt or Strategy.model_validate(trial.ask("strategy"))
-        finally:
-            # The proxy is left with the first strategy, not with a baseline.
-            if learnt and len(strategies) > 1:
-                with suppress(TwinError):
-                    trial.hand_over(learnt)
+def _outcomes(classes: Sequence[str], kinds: Ints, actions: Ints, rewards: Floats) -> Outcomes:
+    """From arrays of [episode, session]."""
+    counts, means = np.zeros((len(classes), len(ACTIONS)), int), rewards.mean(axis=1)
+    np.add.at(counts, (kinds, actions), 1)
+    shares = {name: (actions == action).mean(axis=1) for action, name in enumerate(ACTIONS)}
+    steps = np.full(len(means), rewards.shape[1])
+    return {"return": means, "reward": means, "steps": steps, "classes": classes, "counts": counts, **shares}
 
 
-def _play(trial: "Trial", score: Score, objective: Objective, traffic: Traffic, request: Request) -> None:
-    """Labels make the score, here and nowhere else. A session whose connection broke earns nothing."""
-    began, seen = time.perf_counter(), np.zeros((2, 3), int)
-
-    def finished(outcomes: "list[Outcome]") -> None:
-        rewards = []
-        for kind, action, admitted in outcomes:
-            rewards.append(0.0 if admitted is None else objective.reward(action, admitted, KINDS[kind].hostile))
-            seen[int(KINDS[kind].hostile), 2 if admitted is None else int(admitted)] += 1
-        kinds, actions, _ = zip(*outcomes, strict=True)
-        score.add(np.array([score.classes.index(kind) for kind in kinds]), np.array(actions), np.array(rewards))
-        shares: Any = seen / seen.sum(1, keepdims=True).clip(1)
-        score.extra |= {"benign_served": shares[0, 1], "hostile_stopped": shares[1, 0], "broken": int(seen[:, 2].sum())}
-        score.seconds = time.perf_counter() - began
-        request.progress(f"{score.name}, live", len(score.rewards), request.live_episodes)
-
-    account = trial.play(request.seed, request.live_episodes, traffic.sessions, traffic.pace, finished)
-    score.extra |= account
-
-
-def _remarks(corpus: Corpus, scores: list[Score], interruption: BaseException | None) -> Iterator[str]:
-    source = "new synthetic sessions" if corpus.source == "synthetic" else f"sessions drawn from {corpus.source}"
-    yield f"Mean reward of a session, by its label, with 95% intervals over episodes of {source}."
-    if any(score.world == "live" for score in scores):
-        yield "Benign in and hostile out are the shares of such sessions that reached the site, and that did not."
-    for score in scores:
-        if (proxy := score.extra.get("proxy")) and proxy["learnt"] and score.name not in _FIXED:
-            yield (
-                f"{score.name}: the proxy learnt from {proxy['learnt']:,} sessions, in which it observed a reward of "
-                f"{proxy['observed_reward']:.3f}. A decision took {proxy['decision_ms']:.2f} ms (median)."
-            )
-        if score.extra.get("broken") or score.extra.get("incomplete"):
-            yield (
-                f"{score.name}: {score.extra['broken']} sessions broke off and earned nothing; "
-                f"{score.extra.get('incomplete', 0)} steps were incomplete."
-            )
-    if interruption:
-        yield "Cut short: these are the episodes that had finished."
+def by_class(played: Played) -> dict[str, list[int]]:
+    """How often each class met each action."""
+    counts = np.sum([part["counts"] for part in played.parts], axis=0)
+    return {
+        name: row for name, row in sorted(zip(played.parts[0]["classes"], counts.tolist(), strict=True)) if any(row)
+    }

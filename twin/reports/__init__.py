@@ -1,5 +1,1 @@
-"""Self-contained HTML pages. The modules `*_figures` draw without knowing of them."""
-
-from twin.reports.pages import write_report, write_study
-
-__all__ = ["write_report", "write_study"]
+"""Self-contained HTML pages. A problem's module has `write_scores` for `evaluate`, and `write_study` for `compare`."""

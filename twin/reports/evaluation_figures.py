@@ -13,9 +13,9 @@ from learners.observations import Level, ObservationModel
 from learners.stopping.episode import Moment
 from learners.stopping.rules import Rule
 from twin.evaluation.intervals import Interval
-from twin.evaluation.scores import Score
 from twin.reports.style import BLUE, GREEN, GREY, INK, RED, legend, panels
 
+REGRET = "regret per episode (less is better)"
 _MOST_LEVELS, _MOST_BARS = 6, 250
 
 
@@ -81,11 +81,6 @@ def draw_episode(
     belief.set(ylim=(-0.04, 1.08), xlim=(first - 0.5, first + max(len(moments), 1) - 0.5))
     alerts.yaxis.set_major_locator(MaxNLocator(3, integer=True))
     belief.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-
-
-def regrets(scores: Sequence[Score]) -> Figure:
-    means = [(score.name, score.world, score.means["regret"]) for score in scores]
-    return side_by_side(means, "regret per episode (less is better)")
 
 
 def side_by_side(means: Sequence[tuple[str, str, Interval]], label: str) -> Figure:

@@ -1,55 +1,39 @@
 """The pages and figures of the game."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from learners.game.model import Game
 from learners.game.strategy import Tables
-from learners.observations import ObservationModel
-from twin.evaluation import duels
+from twin.evaluation.duels import Duels
 from twin.reports.evaluation_figures import distributions
-from twin.reports.pages import write_page
+from twin.reports.pages import Section, parameters, write_sheet
 from twin.reports.style import PALETTE, legend, panels
 from twin.reports.training_figures import learning_curves
-from twin.training import game_study
+from twin.studies.game import Study
+
+_SUBTITLE = "The stopping game with {}."
 
 
-def write_duels(
-    path: Path, game: Game, model: ObservationModel, rows: Sequence[Sequence[str]], remarks: Sequence[str]
-) -> None:
-    figures = {"The model": distributions(model)}
-    _write(path, "Defenders in the game", game=game, header=duels.HEADER, rows=rows, remarks=remarks, figures=figures)
+def write_scores(path: Path, duels: Duels) -> None:
+    sections = [Section("The model", distributions(duels.model))]
+    write_sheet(path, "Defenders in the game", _SUBTITLE.format(parameters(duels.game)), duels.sheet(), sections)
 
 
-def write_study(path: Path, study: game_study.Study) -> None:
-    figures = {}
-    if set(study.runs) - {"exact"}:
-        figures["Learning curves: the median over the seeds, from the best to the worst"] = _curves(study)
+def write_study(path: Path, study: Study) -> None:
+    write_sheet(path, "Methods for the game", _SUBTITLE.format(parameters(study.game)), study.sheet(), _sections(study))
+
+
+def _sections(study: Study) -> Iterator[Section]:
+    if learned := {method: runs for method, runs in study.runs.items() if method != "exact"}:
+        figure = learning_curves(learned, lambda point: point.bounds.exploitability)
+        figure.axes[0].set(ylabel="exploitability", ylim=(0, None))
+        yield Section("Learning curves", figure, "The median over the seeds, in a band from the best to the worst.")
     for method, runs in study.runs.items():
-        figures[f"The strategies of {method}" + (len(runs) > 1) * ", first seed"] = _chances(runs[0].strategy.tables)
-    page = {"game": study.game, "header": game_study.HEADER, "rows": study.cells(), "remarks": study.remarks()}
-    _write(path, "Methods for the game", figures=figures, **page)
-
-
-def _write(path: Path, heading: str, **parts: object) -> None:
-    write_page(path, "game.html", heading=heading, **parts)
-
-
-def _curves(study: game_study.Study) -> Figure:
-    curves: dict[str, Any] = {
-        method: [[SimpleNamespace(steps=at.steps, value=at.bounds.exploitability) for at in run.curve] for run in runs]
-        for method, runs in study.runs.items()
-        if method != "exact"
-    }
-    figure = learning_curves(curves, lambda exploitability: exploitability / 100)
-    figure.axes[0].set(ylabel="exploitability", yscale="linear", ylim=(0, None))
-    figure.axes[0].yaxis.set_major_formatter("{x:g}")
-    return figure
+        heading = f"The strategies of {method}" + (len(runs) > 1) * ", first seed"
+        yield Section(heading, _chances(runs[0].strategy.tables))
 
 
 def _chances(tables: Tables) -> Figure:

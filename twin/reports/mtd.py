@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,26 +9,21 @@ from matplotlib.figure import Figure
 from learners.mtd import analysis
 from learners.mtd.chains import Defender, Figures, figures, periodic, trusting, undefended_visits
 from learners.mtd.model import Mtd
-from twin.reports.pages import write_page
+from twin.evaluation.mtd import Defences
+from twin.reports.pages import Section, write_sheet
 from twin.reports.style import PALETTE, legend, panels
 
 _FIGURES = ("value", "steps to an attack", "suppression", "availability")
 _DETECTIONS = np.linspace(0.5, 1, 11)
 
 
-class _Section(NamedTuple):
-    heading: str
-    text: str
-    rows: Sequence[Sequence[object]] = ()
-    figure: Figure | None = None
+def write_scores(path: Path, scores: Defences) -> None:
+    model, first = scores.model, next(iter(scores.defenders.values()))
+    subtitle = f"With gamma = {model.gamma:g} and nu = {model.nu:g}."
+    write_sheet(path, "Moving target defense", subtitle, scores.sheet(), _sections(model, first))
 
 
-def write_report(path: Path, model: Mtd, defender: Defender, **scores: object) -> None:
-    page = {"heading": "Moving target defense", "subtitle": f"With gamma = {model.gamma:g} and nu = {model.nu:g}."}
-    write_page(path, "mtd.html", sections=list(_sections(model, defender)), **page, **scores)
-
-
-def _sections(model: Mtd, defender: Defender) -> Iterator[_Section]:
+def _sections(model: Mtd, defender: Defender) -> Iterator[Section]:
     visits = ", ".join(
         f"{steps:.3g} in {phase}" for phase, steps in zip(model.phases, undefended_visits(model), strict=False)
     )
@@ -37,40 +31,32 @@ def _sections(model: Mtd, defender: Defender) -> Iterator[_Section]:
         (each.name, f"{each.cost:g}", *_cells(figures(model, periodic(model, n))))
         for n, each in enumerate(model.actions)
     ]
-    yield _Section(
-        "One action in every step",
-        f"An undefended attack's mean steps: {visits}.",
-        [("action", "cost", *_FIGURES), *rows],
-    )
+    text = f"An undefended attack's mean steps: {visits}."
+    yield Section("One action in every step", None, text, [("action", "cost", *_FIGURES), *rows])
     for key in ("nu", "gamma"):
         shifts = analysis.shifts(model, key)
         rows = [(f"{at:.4g}", *(model.actions[action].name for action in policy)) for at, policy in shifts]
         text = "The best action in each phase, if the phase were known."
         figure = _staircase(model, shifts) if key == "nu" else None
-        yield _Section(f"Policy shifts over {key}", text, [(f"from {key}", *model.phases), *rows], figure)
+        yield Section(f"Policy shifts over {key}", figure, text, [(f"from {key}", *model.phases), *rows])
 
     worlds, scale = list(map(model.with_detection, _DETECTIONS)), figures(model, defender).value
     policy = trusting(analysis.observed_policy(model))
     best = [figures(world, analysis.following(world, analysis.roughly_solved(world, scale).action)) for world in worlds]
     curves = {"solved for that detector": best, "trusting each report": [figures(world, policy) for world in worlds]}
     text = "With a detector that is right by this chance, and otherwise names a neighbouring phase."
-    yield _Section("Detection", text, figure=_curves(_DETECTIONS, curves, "chance of a right report", "default"))
+    yield Section("Detection", _curves(_DETECTIONS, curves, "chance of a right report", "default"), text)
 
-    errors = analysis.sensitivity(model, defender)
     rows = [
-        (
-            f"{kind} {'x' if kind == 'pace' else ''}{amount:{'g' if kind == 'pace' else '+g'}}",
-            *_cells(found),
-            f"{loss:.2g}",
-        )
-        for kind, amount, found, loss in errors
+        (f"pace x{amount:g}" if kind == "pace" else f"{kind} {amount:+g}", *_cells(found), f"{loss:.2g}")
+        for kind, amount, found, loss in analysis.sensitivity(model, defender)
     ]
     text = (
         "The first strategy, unchanged, in a world that differs from its model. Pace multiplies the attacker's odds of "
         "going forward; detection is added to each chance of a right report. The loss is the most that a strategy made "
         "for that world would add to the value."
     )
-    yield _Section("If the model is wrong", text, [("error", *_FIGURES, "loss"), *rows])
+    yield Section("If the model is wrong", None, text, [("error", *_FIGURES, "loss"), *rows])
 
 
 def _cells(found: Figures) -> list[str]:

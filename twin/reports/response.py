@@ -1,7 +1,7 @@
 """The page and figures of the response game."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +12,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from learners.response.grid import beliefs
 from learners.response.model import RESPONSES
 from learners.response.strategy import Profile
-from twin.evaluation.response_matches import HEADER, Match
-from twin.reports.pages import write_page
-from twin.reports.style import BLUE, FAINT, GREEN, GREY, INK, PALETTE, RED, legend, panels
+from twin.evaluation.response_matches import Match, Matches, timeline
+from twin.evaluation.scores import Played
+from twin.reports.pages import Section, parameters, write_sheet
+from twin.reports.style import BLUE, FAINT, GREEN, GREY, INK, PALETTE, RED, legend, panels, plain
 
 MAPPED_STEPS, TRIANGLES_PER_ROW = 60, 7
 _NAMES = [name.replace("_", " ") for name in RESPONSES]
@@ -23,49 +24,35 @@ _MARKERS = " PD|>X."
 _SHADES = {"discovered": "#f3d9a0", "compromised": RED, "out of service": "#c5ccd6"}
 
 
-def write_matches(
-    path: Path,
-    matches: list[Match],
-    files: Mapping[str, Profile],
-    rows: Sequence[Sequence[str]],
-    remarks: Sequence[str],
-) -> None:
-    figures = list(_figures(matches, files))
-    write_page(
-        path, "response.html", game=matches[0].parts.game, header=HEADER, rows=rows, remarks=remarks, figures=figures
-    )
+def write_scores(path: Path, scores: Matches) -> None:
+    subtitle = f"{len(scores.game.nodes)} nodes, with {parameters(scores.game.constants)}."
+    write_sheet(path, f"Responses on {scores.game.name}", subtitle, scores.sheet(), _sections(scores))
 
 
-def _figures(matches: list[Match], files: Mapping[str, Profile]) -> Iterator[tuple[str, str, Figure]]:
-    where = list(matches[0].played)[-1]
-    shown = [match for match in matches if where in match.played]
-    clients = "the share of real clients' requests that were answered, and " * (where == "live")
-    yield (
-        f"Service, {where}",
-        f"By step, over all episodes: {clients}the share of nodes in service.",
-        _service(shown, where),
-    )
-    for match in shown:
-        yield f"{match.name}: the first episode, {where}", "Each server as each step ends.", _map(match, where)
-        if match.name in files:
+def _sections(scores: Matches) -> Iterator[Section]:
+    shown = scores.live or list(scores)
+    where, clients = shown[0].world, "the share of real clients' requests that were answered, and " * bool(scores.live)
+    text = f"By step, over all episodes: {clients}the share of nodes in service."
+    yield Section(f"Service, {where}", _service(scores, shown), text)
+    for played in shown:
+        figure = _map(scores.matches[played.name], played)
+        yield Section(f"{played.name}: the first episode, {where}", figure, "Each server as each step ends.")
+        if played.name in scores.files:
             text = (
                 "The likeliest response of a server in service at home, by the belief that it is discovered (to the "
                 "right) and compromised (upwards). Servers with the same sub-game share a triangle."
             )
-            yield f"{match.name}: switching curves", text, _switching(files[match.name])
+            yield Section(f"{played.name}: switching curves", _switching(scores.files[played.name]), text)
 
 
-def _service(matches: list[Match], where: str) -> Figure:
-    figure, axes = panels(*((4.6, (1, 1)) if where == "live" else (3,)))
-    for number, match in enumerate(matches):
-        played, colour = match.played[where], PALETTE[number % len(PALETTE)]
-        steps, nodes = np.arange(1, match.horizon + 1), len(played.column("return")) * len(match.parts.kind)
-        # A space keeps a name that starts with _ in the legend, and the backslash keeps $ from starting a formula.
-        label = " " + match.name.replace("$", r"\$")
-        axes[-1].plot(steps, 1 - played.timeline("unserved") / nodes, color=colour, label=label)
-        if where == "live":
-            requests = played.timeline("requests")
-            answered = played.timeline("served") / np.where(requests, requests, np.nan)
+def _service(scores: Matches, shown: Sequence[Played]) -> Figure:
+    figure, axes = panels(*((4.6, (1, 1)) if scores.live else (3,)))
+    for played, colour in zip(shown, cycle(PALETTE)):
+        steps, nodes = np.arange(1, scores.horizon + 1), played.episodes * len(scores.game.nodes)
+        axes[-1].plot(steps, 1 - timeline(played, "unserved") / nodes, color=colour, label=plain(played.name))
+        if scores.live:
+            requests = timeline(played, "requests")
+            answered = timeline(played, "served") / np.where(requests, requests, np.nan)
             axes[0].plot(steps, answered.clip(max=1), color=colour)
     for panel, name in zip(reversed(axes), ("nodes in service", "requests answered"), strict=False):
         panel.set_ylabel(name)
@@ -75,9 +62,9 @@ def _service(matches: list[Match], where: str) -> Figure:
     return legend(figure)
 
 
-def _map(match: Match, where: str) -> Figure:
+def _map(match: Match, played: Played) -> Figure:
     servers = match.parts.servers
-    states, statuses, responses = match.played[where].batches[0].first[:MAPPED_STEPS, :, servers].transpose(1, 2, 0)
+    states, statuses, responses = played.parts[0]["first"][:MAPPED_STEPS, :, servers].transpose(1, 2, 0)
     figure, (panel,) = panels(1.3 + 0.17 * len(servers))
     for shade, (name, colour) in enumerate(_SHADES.items(), 1):
         runs = []

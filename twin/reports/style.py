@@ -27,9 +27,14 @@ def panels(height: float, shares: Sequence[float] = (1,), width: float = 10) -> 
     return figure, axes
 
 
-def legend(figure: Figure) -> Figure:
-    figure.legend(loc="outside upper left", ncols=7, frameon=False)
+def legend(figure: Figure, columns: int = 7) -> Figure:
+    figure.legend(loc="outside upper left", ncols=columns, frameon=False)
     return figure
+
+
+def plain(name: str) -> str:
+    """matplotlib would read dollars as mathematics, and leave a leading underscore's line out of the legend."""
+    return " " + name.replace("$", r"\$")
 
 
 def svg(figure: Figure) -> str:

@@ -2,32 +2,28 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from learners.stopping.exact import Solution
-from learners.stopping.learning import Checkpoint
 from learners.stopping.rules import Rule
 from twin.reports.style import INK, PALETTE, legend, panels
+from twin.training.common import Trained
 
 
-def learning_curves(
-    curves: Mapping[str, Sequence[Sequence[Checkpoint]]], shortfall: Callable[[float], float]
-) -> Figure:
-    """Each method's median over its seeds, in a band from the best to the worst."""
+def learning_curves(learned: Mapping[str, Sequence[Trained[Any]]], height: Callable[[Any], float]) -> Figure:
+    """The `height` of each method's checkpoints: the median over its seeds, in a band from the best to the worst."""
     figure, (panel,) = panels(4)
-    for (method, runs), colour in zip(curves.items(), cycle(PALETTE)):
-        aligned = list(zip(*runs, strict=False))
+    for (method, runs), colour in zip(learned.items(), cycle(PALETTE)):
+        aligned = list(zip(*(run.curve for run in runs), strict=False))
         steps = [np.median([point.steps for point in points]) for points in aligned]
-        percent = [[100 * shortfall(point.value) for point in points] for points in aligned]
-        best, middle, worst = np.percentile(percent, [0, 50, 100], axis=1)
+        best, middle, worst = np.percentile([list(map(height, points)) for points in aligned], [0, 50, 100], axis=1)
         panel.plot(steps, middle, color=colour, linewidth=2, label=method)
         panel.fill_between(steps, best, worst, color=colour, alpha=0.15, linewidth=0)
-    panel.set_yscale("symlog", linthresh=1)
-    panel.set(xscale="log", xlabel="simulated steps used", ylabel="shortfall from the optimum")
-    panel.yaxis.set_major_formatter("{x:g}%")
+    panel.set(xscale="log", xlabel="simulated steps used")
     return legend(figure)
 
 

@@ -1,8 +1,9 @@
 """What the problems' trainers share: their signature, `--set`, and reading a strategy file of any problem."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Generic
 
 from pydantic import BaseModel
 
@@ -17,7 +18,7 @@ from twin.training import PROBLEMS, problem_module
 class Request:
     input: Path | None
     method: str
-    """One of the problem's METHODS."""
+    """One of the problem's OPTIONS."""
     settings: Mapping[str, str] = field(default_factory=dict)
     seed: int = 0
     progress: Progress = unwatched
@@ -27,12 +28,14 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Trained:
-    strategy: BaseModel
+class Trained(Generic[Model]):
+    strategy: Model
     summary: Mapping[str, object]
     """What `train` prints: `value`, `seconds`, and whatever else the method knows."""
     interrupted: bool = False
     """Ctrl-C ended the search, and `strategy` is the best until then."""
+    curve: Sequence[Any] = ()
+    """A learner's checkpoints, each with `steps` and `value`."""
 
 
 def read_model(path: Path | None) -> ObservationModel:
@@ -62,9 +65,13 @@ def apply_settings(settings: Mapping[str, object], model: type[Model], *others: 
 def read_strategy(path: Path) -> BaseModel:
     """The `Strategy` of whichever problem the file names."""
     data = load_json(path)
+    model: type[BaseModel] = problem_module(problem_in(data, path)).Strategy
+    return validated(data, model, str(path))
+
+
+def problem_in(data: object, path: Path) -> str:
     if not isinstance(data, dict) or "problem" not in data:
         raise InputError(f"{path}: not a strategy, since it names no problem; `twin train` makes one from a model")
     if data["problem"] not in PROBLEMS:
         raise InputError(f"{path}: problem: expected one of {', '.join(PROBLEMS)}")
-    model: type[BaseModel] = problem_module(data["problem"]).Strategy
-    return validated(data, model, str(path))
+    return str(data["problem"])

@@ -2,14 +2,12 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from importlib import import_module
-from importlib.util import find_spec
 
 from pydantic import Field
 
 from learners.game.exact import Exact, equilibrium
-from learners.game.learning import Checkpoint, Learning
+from learners.game.learning import Learning
 from learners.game.model import Arena, Game
 from learners.game.strategy import Strategy, Tables
 from learners.game.tfp import Tfp
@@ -18,7 +16,7 @@ from learners.progress import Progress, unwatched
 from twin.errors import InputError
 from twin.training.common import Request, Trained, apply_settings
 
-__all__ = ["METHODS", "Strategy", "TrainedGame", "learn", "options_of", "train"]
+__all__ = ["OPTIONS", "Strategy", "learn", "train"]
 
 
 class Nfsp(Record):
@@ -30,33 +28,17 @@ class Nfsp(Record):
         import_module("learners.game.nfsp").self_play(learning, **self.model_dump())
 
 
-_OPTIONS: dict[str, type[Exact | Tfp | Nfsp]] = {"exact": Exact, "tfp": Tfp, "nfsp": Nfsp}
-METHODS = list(_OPTIONS)
+OPTIONS: dict[str, type[Exact | Tfp | Nfsp]] = {"exact": Exact, "tfp": Tfp, "nfsp": Nfsp}
 
 
-@dataclass(frozen=True)
-class TrainedGame(Trained):
-    strategy: Strategy
-    curve: list[Checkpoint] = field(default_factory=list)
-
-
-def train(request: Request) -> TrainedGame:
+def train(request: Request) -> Trained[Strategy]:
     return learn(request.model(), request.method, request.settings, request.seed, request.progress)
-
-
-def options_of(method: str) -> type[Exact | Tfp | Nfsp]:
-    """What `--set` may say to a method."""
-    if method not in METHODS:
-        raise InputError(f"--method {method}: game has {', '.join(METHODS)}")
-    if method == "nfsp" and not find_spec("torch"):
-        raise InputError("nfsp needs torch; install this package with its extra `rl`")
-    return _OPTIONS[method]
 
 
 def learn(
     model: ObservationModel, method: str, settings: Mapping[str, object], seed: int = 0, progress: Progress = unwatched
-) -> TrainedGame:
-    kind = options_of(method)
+) -> Trained[Strategy]:
+    kind = OPTIONS[method]
     game, options = apply_settings(settings, Game, kind), apply_settings(settings, kind, Game)
     try:
         learning = Learning(Arena(game, model), seed, progress)
@@ -80,4 +62,4 @@ def learn(
     made_by = {"method": method, "settings": options.model_dump(), "seed": seed if learning.steps else None}
     parts = {"parameters": game, "tables": Tables.of(best.pair), "model": model}
     strategy = Strategy.model_validate({**made_by, **worth, **parts})
-    return TrainedGame(strategy, summary | {"seconds": seconds}, interrupted, learning.curve)
+    return Trained(strategy, summary | {"seconds": seconds}, interrupted, learning.curve)

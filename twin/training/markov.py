@@ -1,10 +1,9 @@
 """`twin train markov`: one side of the Markov game learns against a fixed opponent."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -23,16 +22,17 @@ from learners.rl.network import Network
 from learners.rl.run import Learner, Prior
 from learners.rl.table import Table
 from learners.sampling import stream
-from twin.errors import InputError
-from twin.evaluation.common import load_callable
+from twin.errors import InputError, naming
+from twin.evaluation.agents import load_callable
 from twin.files import Model
 from twin.topology.document import Document, unknown, validated
 from twin.training.common import Request, Trained, apply_settings, read_strategy
 
-__all__ = ["METHODS", "Plan", "Strategy", "Training", "read_game", "train"]
+__all__ = ["OPTIONS", "Plan", "Strategy", "Training", "read_game", "train"]
 
-METHODS = sorted(LEARNERS, key=lambda method: method != "reinforce")
+OPTIONS = {"reinforce": LEARNERS["reinforce"]} | LEARNERS
 MEASURED_EPISODES, CHECKPOINTS, CHECKED_EPISODES = 20_000, 16, 1000
+MAX_NUMBERS = 250_000_000
 
 
 class Training(Record):
@@ -55,7 +55,7 @@ class Plan:
 
     @classmethod
     def of(cls, game: Game, method: str, settings: Mapping[str, object], seed: int) -> "Plan":
-        kind = learner_of(method)
+        kind = OPTIONS[method]
         kinds = Training, kind, Prior, Game
         training, learner = apply_settings(settings, Training, *kinds), apply_settings(settings, kind, *kinds)
         game, side = apply_settings({**dict(game.laid_out(seed)), **settings}, Game, *kinds), training.side
@@ -63,6 +63,11 @@ class Plan:
         opponent = read_player(training.opponent or PLAYERS[OTHER[side]][0], game, OTHER[side], settings)
         plan = cls(game, training, learner, prior, opponent, seed)
         matches = plan.matches()
+        if (numbers := learner.numbers(matches.views.shape[1], matches.actions, game.rounds)) > MAX_NUMBERS:
+            raise InputError(
+                f"--set: an update of {method} could hold {numbers:,} numbers, past the limit of {MAX_NUMBERS:,}; "
+                f"lower {' or '.join(key for key in ('batch', 'rollout', 'hidden') if key in kind.model_fields)}"
+            )
         with naming(f"--set prior={training.prior}"):
             prior.means(matches.reset(np.arange(2), seed, 0), matches.actions)
         return plan
@@ -91,7 +96,7 @@ class Plan:
         return stream(self.seed, 0) % 2**63
 
 
-def train(request: Request) -> Trained:
+def train(request: Request) -> Trained[Strategy]:
     plan = Plan.of(read_game(request.input), request.method, request.settings, request.seed)
     side, matches = plan.training.side, plan.matches()
     curve: dict[float, float] = {}
@@ -135,21 +140,13 @@ def train(request: Request) -> Trained:
     return Trained(strategy, summary | spent, interrupted)
 
 
-def learner_of(method: str) -> type[Learner]:
-    if method not in METHODS:
-        raise InputError(f"--method {method}: markov has {', '.join(METHODS)}")
-    if method == "ppo" and not find_spec("stable_baselines3"):
-        raise InputError("ppo needs stable-baselines3; install this package with its extra `rl`")
-    return LEARNERS[method]
-
-
 def read_game(source: Path | str | None) -> Game:
     """`source` is env1, env2 or a YAML file."""
     if source is None:
         raise InputError("name a game: env1, env2 or a YAML file")
     if str(source) in GAMES and not Path(source).is_file():
         return GAMES[str(source)]
-    if not Path(source).exists():
+    if not Path(source).exists() or Path(source).is_dir():
         raise InputError(f"{source}: no such file, and {unknown('game', str(source), list(GAMES))}")
     return _read_yaml(Path(source), Game)
 
@@ -170,14 +167,6 @@ def read_player(name: str, game: Game, side: Side, settings: Mapping[str, object
         seeds = f"layout {own.layout_seed}, and this is layout {game.layout_seed}"
         raise InputError(f"{name}: was learned on {seeds}; choose one with --set layout_seed=N")
     return strategy.policy
-
-
-@contextmanager
-def naming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(f"{source}: {error}") from None
 
 
 def _prior(name: str, game: Game, side: Side) -> Prior:
@@ -202,9 +191,6 @@ def _prior(name: str, game: Game, side: Side) -> Prior:
 
 
 def _read_yaml(path: Path, model: type[Model]) -> Model:
-    try:
-        document = Document(path)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    document = Document(path)
     with document.located():
         return validated(model, {key: value for key, value in document.data.items() if value is not None})

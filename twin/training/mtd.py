@@ -18,9 +18,9 @@ from learners.pomdp.strategy import StoredController
 from twin.errors import InputError
 from twin.mtd.models import PAPER, read_model
 from twin.training.common import Request, Trained, apply_settings
-from twin.training.pomdp import METHODS, load_solver, run
+from twin.training.pomdp import load_solver, run
 
-__all__ = ["METHODS", "Changes", "Strategy", "adjusted", "analysed", "train"]
+__all__ = ["OPTIONS", "Changes", "Strategy", "adjusted", "analysed", "train"]
 
 
 class Changes(Record):
@@ -31,6 +31,9 @@ class Changes(Record):
 
 class _Solving(Exact):
     min_suppression: float | None = Field(None, ge=0, lt=1)
+
+
+OPTIONS: dict[str, type[_Solving | Despot]] = {"exact": _Solving, "despot": Despot}
 
 
 class _Line(dict[str, object]):
@@ -47,8 +50,8 @@ class _Lines(tuple[_Line, ...]):
         return f"{len(self)} rows, in --json and in `twin evaluate STRATEGY --report FILE`"
 
 
-def train(request: Request) -> Trained:
-    kind = _Solving if request.method == "exact" else Despot
+def train(request: Request) -> Trained[Strategy]:
+    kind = OPTIONS[request.method]
     model = adjusted(read_model(request.input or PAPER), request.settings, kind)
     options = apply_settings(request.settings, kind, Changes)
     load_solver()

@@ -15,14 +15,13 @@ from learners.pomdp.simulator import play
 from learners.pomdp.solver import Exact, Solver
 from learners.pomdp.strategy import Parameters, StoredController, StoredModel, Strategy
 from learners.progress import Progress
-from twin.errors import InputError
+from twin.errors import InputError, naming
 from twin.evaluation.intervals import interval
 from twin.pomdp.reading import read_pomdp
 from twin.training.common import Request, Trained, apply_settings
 
-__all__ = ["METHODS", "Strategy", "load_solver", "posed", "run", "train"]
+__all__ = ["OPTIONS", "Strategy", "load_solver", "posed", "run", "train"]
 
-METHODS = ["exact", "despot"]
 _TRIAL_EPISODES = 1000
 
 
@@ -30,10 +29,13 @@ class _Planning(Despot):
     seconds: float = Field(10, gt=0, le=10**6, description="For the episodes that estimate the planner's value")
 
 
-def train(request: Request) -> Trained:
+OPTIONS: dict[str, type[Exact | _Planning]] = {"exact": Exact, "despot": _Planning}
+
+
+def train(request: Request) -> Trained[Strategy]:
     if request.input is None:
         raise InputError("name a file in Cassandra's .pomdp format")
-    file, kind = read_pomdp(request.input), Exact if request.method == "exact" else _Planning
+    file, kind = read_pomdp(request.input), OPTIONS[request.method]
     parameters, model = posed(file.model, {"gamma": file.model.gamma, **request.settings}, kind)
     options = apply_settings(request.settings, kind, Parameters)
     parts: dict[str, object] = {"method": request.method, "settings": options.model_dump(), "parameters": parameters}
@@ -46,7 +48,6 @@ def train(request: Request) -> Trained:
         more = {"ended_by": solver.ended, "beliefs": solver.beliefs, "nodes": len(controller.actions)}
         parts["controller"] = StoredController.of(controller)
     else:
-        assert isinstance(options, _Planning)
         planning = apply_settings(options.model_dump(), Despot, _Planning)
         episodes, started = play(model, Planner(model, planning, request.seed), request.seed), time.perf_counter()
         returns, interrupted = [next(episodes)[0]], True
@@ -66,10 +67,8 @@ def train(request: Request) -> Trained:
 
 def posed(model: Pomdp, settings: Mapping[str, object], *others: type[BaseModel]) -> tuple[Parameters, Pomdp]:
     parameters = apply_settings(settings, Parameters, *others)
-    try:
+    with naming("--set horizon"):
         return parameters, parameters.applied(model)
-    except ValueError as error:
-        raise InputError(f"--set horizon: {error}") from None
 
 
 @cache

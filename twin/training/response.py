@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import Field
@@ -21,38 +20,36 @@ from twin.topology.loading import load_topology
 from twin.training.common import Request, Trained, apply_settings
 from twin.training.response_game import game_of
 
-__all__ = ["METHODS", "Nfsp", "Strategy", "read_sensors", "train"]
+__all__ = ["OPTIONS", "Nfsp", "Strategy", "read_sensors", "train"]
 
 SHIPPED = CONFIGS / "recorded" / "enterprise.sensors.json"
 MAX_POINTS = 10**6
 
 
 class Nfsp(Method):
+    thrift: float = Field(0, ge=0, le=0)
     learning_rate: float = Field(2e-3, gt=0, le=1)
     anticipation: float = Field(0.3, gt=0, le=1, description="The share of games in which a player best-responds")
 
     def learner(self, parts: Decomposition, kind: int, seed: int) -> Learner:
-        if not find_spec("torch"):
-            raise InputError("nfsp needs torch; install this package with its extra `rl`")
         play: Learner = import_module("learners.response.nfsp").SelfPlay(
-            parts, kind, seed, **self.model_dump(exclude={"rounds", "tolerance", "workers"})
+            parts, kind, seed, **self.model_dump(exclude={"rounds", "tolerance", "thrift", "workers"})
         )
         return play
 
 
-_OPTIONS = {"dfsp": Method, "nfsp": Nfsp}
-METHODS = list(_OPTIONS)
+OPTIONS = {"dfsp": Method, "nfsp": Nfsp}
 
 
 class _Source(Constants):
     model: Path | None = None
 
 
-def train(request: Request) -> Trained:
+def train(request: Request) -> Trained[Strategy]:
     if request.input is None:
         raise InputError("name a topology: a file, or a shipped one such as enterprise")
     topology, settings = load_topology(str(request.input)), request.settings
-    options = apply_settings(settings, _OPTIONS[request.method], _Source)
+    options = apply_settings(settings, OPTIONS[request.method], _Source)
     source = apply_settings(settings, _Source, type(options))
     servers = list(topology.with_role("server"))
     sensors, step_seconds = read_sensors(source.model, servers) if source.model else _shipped(topology.name, servers)

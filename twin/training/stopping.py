@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
@@ -27,7 +26,7 @@ from twin.identification.summary import warnings
 from twin.output import say
 from twin.training.common import Request, Trained, apply_settings
 
-__all__ = ["LEARNERS", "METHODS", "Strategy", "TrainedStopping", "learn", "options_of", "train", "train_exact"]
+__all__ = ["LEARNERS", "OPTIONS", "Strategy", "learn", "train", "train_exact"]
 
 LEARNERS: dict[str, type[search.Search | Ppo]] = {
     "spsa": search.Spsa,
@@ -37,7 +36,6 @@ LEARNERS: dict[str, type[search.Search | Ppo]] = {
     "bo": search.BayesianOptimisation,
     "ppo": Ppo,
 }
-METHODS = ["exact", *LEARNERS, "randomised", *(name for name in BASELINES if name != "clairvoyant")]
 _SCORING_STEPS = 2e7
 _SCORING_SEED = 2**62  # Beyond the seeds that learners draw, so no strategy is scored on episodes it has seen.
 
@@ -50,13 +48,11 @@ class Budget(Record):
     false_stops_per_day: float | None = Field(None, gt=0, description="Sets the thresholds, in place of the rewards")
 
 
-@dataclass(frozen=True)
-class TrainedStopping(Trained):
-    strategy: Strategy
-    curve: list[Checkpoint] = field(default_factory=list)
+OPTIONS: dict[str, type[Record]] = {"exact": Exact, **LEARNERS, "randomised": search.Cem}
+OPTIONS |= {name: Record for name in BASELINES if name != "clairvoyant"}
 
 
-def train(request: Request) -> TrainedStopping:
+def train(request: Request) -> Trained[Strategy]:
     """`learn`, and what an operator should know of its result."""
     trained = learn(model := request.model(), request.method, request.settings, request.seed, request.progress)
     strategy, summary = trained.strategy, dict(trained.summary)
@@ -78,18 +74,10 @@ def train_exact(model: ObservationModel, **settings: float) -> Strategy:
     return learn(model, "exact", settings).strategy
 
 
-def options_of(method: str) -> type[Record]:
-    """What `--set` may say to a method."""
-    if method == "ppo" and not find_spec("stable_baselines3"):
-        raise InputError("ppo needs torch and Stable-Baselines3; install this package with its extra `rl`")
-    kinds: dict[str, type[Record]] = {"exact": Exact, "randomised": search.Cem, **LEARNERS}
-    return kinds.get(method, Record)
-
-
 def learn(
     model: ObservationModel, method: str, settings: Mapping[str, object], seed: int = 0, progress: Progress = unwatched
-) -> TrainedStopping:
-    kind = options_of(method)
+) -> Trained[Strategy]:
+    kind = OPTIONS[method]
     problem, options = apply_settings(settings, Problem, kind, Budget), apply_settings(settings, kind, Problem, Budget)
     budget = apply_settings(settings, Budget, Problem, kind)
     rate = _rate(budget, model, method)
@@ -129,7 +117,7 @@ def learn(
     used = options.model_dump() | budget.model_dump(exclude_none=True)
     made_by = {"method": method, "settings": used, "seed": seed if curve or rate else None}
     strategy = Strategy.model_validate({**made_by, **worth, "parameters": problem, "rule": rule, "model": model})
-    return TrainedStopping(strategy, {**worth, **summary, "seconds": seconds, **_shape(rule)}, interrupted, curve)
+    return Trained(strategy, {**worth, **summary, "seconds": seconds, **_shape(rule)}, interrupted, curve)
 
 
 def _guessed(model: ObservationModel) -> bool:

@@ -1,7 +1,6 @@
 """`twin train web`: CMABFAS, and fixed clusters with UCB."""
 
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +18,9 @@ from twin.training.common import Request, Trained, apply_settings
 from twin.web.corpora import MAX_SESSIONS, Classes, read_corpus, synthetic
 from twin.web.generator import visits
 
-__all__ = ["LEARNERS", "METHODS", "Plan", "Strategy", "TrainedWeb", "learn", "train"]
+__all__ = ["OPTIONS", "Plan", "Strategy", "learn", "train"]
 
-LEARNERS: dict[str, type[Cmabfas | Clusters]] = {"cmabfas": Cmabfas, "clusters": Clusters}
-METHODS = list(LEARNERS)
+OPTIONS: dict[str, type[Cmabfas | Clusters]] = {"cmabfas": Cmabfas, "clusters": Clusters}
 _BATCH = 50_000
 
 
@@ -47,14 +45,8 @@ class Checkpoint(NamedTuple):
     """The best mean reward, less what the rounds since the last checkpoint fell short by."""
 
 
-@dataclass(frozen=True)
-class TrainedWeb(Trained):
-    strategy: Strategy
-    curve: list[Checkpoint] = field(default_factory=list)
-
-
-def train(request: Request) -> TrainedWeb:
-    kind, settings = LEARNERS[request.method], request.settings
+def train(request: Request) -> Trained[Strategy]:
+    kind, settings = OPTIONS[request.method], request.settings
     plan, objective = apply_settings(settings, Plan, Objective, kind), apply_settings(settings, Objective, Plan, kind)
     learner, corpus = apply_settings(settings, kind, Plan, Objective), plan.load(request.input, objective)
     untrained = Strategy(
@@ -67,7 +59,9 @@ def train(request: Request) -> TrainedWeb:
     return learn(untrained, corpus, plan.rounds, request.seed, request.progress)
 
 
-def learn(start: Strategy, corpus: Corpus, rounds: int, seed: int = 0, progress: Progress = unwatched) -> TrainedWeb:
+def learn(
+    start: Strategy, corpus: Corpus, rounds: int, seed: int = 0, progress: Progress = unwatched
+) -> Trained[Strategy]:
     """Each round draws a session at random. With one seed, all learners meet the same sessions and luck."""
     rng, table, short = np.random.default_rng(seed), Table(start), shortfalls(corpus)
     simulator, means = Simulator(table, corpus), corpus.means()[corpus.context]
@@ -99,4 +93,4 @@ def learn(start: Strategy, corpus: Corpus, rounds: int, seed: int = 0, progress:
         "seconds": seconds,
     }
     learnt = {"seed": seed, "value": value, "upper": upper, "cover": table.cover()}
-    return TrainedWeb(start.model_copy(update=learnt), summary, interrupted, curve)
+    return Trained(start.model_copy(update=learnt), summary, interrupted, curve)
