@@ -27,10 +27,11 @@ from twin.shipped import CONFIGS
 from twin.topology.loading import load_topology
 
 SMALLEST = {
-    r"twin collect(?!.*--problem)": "--steps 60 --step 0.2s",
+    r"twin collect(?!.*--problem)": "--steps 40 --step 0.2s",
     r"twin collect.*--problem": "--steps 60",
     r"twin stream": "--steps 1",
     r"twin evaluate.*--live": "--episodes 1",
+    r"twin evaluate game.*--live": "--set gamma=0.7",
     r"twin evaluate(?!.*--(live|replay))": "--episodes 4",
     r"twin compare": "--seeds 1",
     r"twin compare(?!.*--problem)": "--set iterations=5",

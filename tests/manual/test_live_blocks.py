@@ -33,7 +33,8 @@ def test_the_walk_through_leads_from_an_empty_folder_to_a_live_result(folder, mo
     assert "nothing worked" in refused and "nothing worked" not in exploited
     assert re.findall(r"\b\d+$", pivoted, re.MULTILINE) == ["22", "445"]
     result = json.loads((folder / "strategy.live.jsonl").read_text())["result"]
-    assert [(each["live"], "simulated" in each) for each in result["strategies"]] == [(True, True)] * 3
+    played = [each["strategy"] for each in result["strategies"] if each["live"] and "simulated" in each]
+    assert played == ["strategy.json", "any-alert", "timer"]
     assert all("<svg" in (folder / page).read_text() for page in ("shop.svg", "fit.html", "report.html"))
 
 
