@@ -4,7 +4,7 @@ PROTO_OUT ?= .
 # As root, install packages $(2) if the program $(1) is missing. Otherwise its tests skip.
 need = command -v $(1) || [ "$$(id -u)" != 0 ] || { apt-get update && apt-get install -y --no-install-recommends $(2); }
 
-.PHONY: setup demo test lint protos schemas
+.PHONY: setup demo test bench lint protos schemas
 
 setup: .venv/installed .venv/compiled
 
@@ -15,6 +15,9 @@ test: lint .venv/compiled
 	$(call need,chromium,chromium fonts-dejavu-core)
 	$(call need,java,default-jre-headless)
 	$(BIN)/pytest
+
+bench: .venv/installed-dev .venv/compiled
+	$(BIN)/python -m benchmarks
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
