@@ -27,7 +27,6 @@ def test_steps_match_a_plain_count(write, small_blocks):
             for k in numbers
         ]
 
-    assert steps.start == pytest.approx([k * 0.7 for k in numbers])
     assert steps.alerts.tolist() == plain("ab", {"1": 4, "2": 3, "3": 2})
     assert {host: column.tolist() for host, column in steps.by_host.items()} == {host: plain(host, {}) for host in "ab"}
     assert steps.by_priority.sum() == 200

@@ -147,7 +147,7 @@ def _count_lines(text: bytes) -> int:
     return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in np.array_split(np.frombuffer(text, np.uint8), 32))
 
 
-def _clean(text: bytes) -> bytes:
+def clean(text: bytes) -> bytes:
     """Valid UTF-8, whose lines end in LF."""
     if not text.isascii():
         text = text.decode(errors="replace").encode()
@@ -167,11 +167,11 @@ def blocks_of(path: Path) -> Iterator[bytes]:
             while size := stream.readinto(buffer):
                 # A short read is the last. A CR at the end of another may be half of a CRLF.
                 if cut := size if size < BLOCK else buffer.rfind(b"\n") + 1 or buffer.rfind(b"\r", 0, -1) + 1:
-                    yield _clean(rest + memoryview(buffer)[:cut])
+                    yield clean(rest + memoryview(buffer)[:cut])
                     rest = b""
                 if len(rest := rest + buffer[cut:size]) > MAX_LINE:
                     raise InputError(f"{_name(path)}: a line is longer than the limit of {MAX_LINE >> 20} MiB")
             if rest:
-                yield _clean(rest)
+                yield clean(rest)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{_name(path)}: damaged gzip file: {error}") from None

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from learners.arrays import Flags, Floats, Ints
+from learners.arrays import Flags, Ints
 from twin.alerts.classes import weight
 from twin.errors import InputError
 from twin.logs.intervals import read_intervals
@@ -20,9 +20,6 @@ MAX_STEPS = 10_000_000
 
 @dataclass(frozen=True)
 class Steps:
-    step_seconds: float
-    start: Floats
-    """Seconds since the epoch."""
     alerts: Ints
     """Weighted by priority."""
     by_priority: Ints
@@ -33,9 +30,6 @@ class Steps:
     """None without a file of intrusions."""
     complete: Flags
     """False for a step that overlaps an outage."""
-    intrusions: Floats
-    """The labelled intrusions, as rows of [start, end) in seconds."""
-    skipped: int
     notes: list[str]
     """To tell the user: what was assumed, and what was skipped."""
 
@@ -53,8 +47,7 @@ def read_steps(
     keys = [pl.col("time") // step, pl.col("priority"), *([pl.col("host")] if hosts else [])]
     counts = reader.count(paths, keys)
     assert reader.span
-    first, last = (time // step for time in reader.span)
-    length = check_length(paths[0], reader.span, step)
+    first, length = reader.span[0] // step, check_length(paths[0], reader.span, step)
     index, priority, count = (counts[name].to_numpy().astype(np.int64) for name in ("time", "priority", "count"))
     index -= first
     weights = np.array([weight(each) for each in PRIORITIES])
@@ -81,15 +74,11 @@ def read_steps(
         if len(intervals) and not flags[path].any():
             notes.append(f"{path}: no period overlaps the log, {iso(reader.span[0])} to {iso(reader.span[1])}.")
     return Steps(
-        step_seconds=step_seconds,
-        start=np.arange(first, last + 1) * step / SECOND,
         alerts=by_priority @ weights,
         by_priority=by_priority,
         by_host=by_host,
         intrusion=flags[options.intrusions] if options.intrusions else None,
         complete=~flags[options.outages] if options.outages else np.ones(length, np.bool_),
-        intrusions=periods[options.intrusions][0] / SECOND if options.intrusions else np.empty((0, 2)),
-        skipped=reader.skipped,
         notes=notes,
     )
 

@@ -1,6 +1,6 @@
 """From each step's alerts to a belief and a recommended action."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -46,15 +46,18 @@ class Adviser:
         # CUSUM falls to even odds while there is no sign of an intrusion, so what came before is behind no stop.
         if evidence.cusum <= 0.5:
             self._behind = {name: Counter() for name in self._behind}
-        features: Counter[str] = Counter()
+        features, signatures, hosts = defaultdict[str, int](int), self._behind["signatures"], self._behind["hosts"]
         for priority, signature, host, alerts in groups:
-            features.update({"alerts": alerts * weight(priority), "count": alerts, f"node:{host}": alerts})
+            features["alerts"] += alerts * weight(priority)
+            features["count"] += alerts
+            features[f"node:{host}"] += alerts
             features[f"priority:{priority if priority <= 3 else 'other'}"] += alerts
-            for name, key in (("signatures", signature), ("hosts", host)):
-                if key and complete:
-                    self._behind[name][key] += alerts
+            if signature and complete:
+                signatures[signature] += alerts
+            if host and complete:
+                hosts[host] += alerts
         for name, counts in self._behind.items():
-            if len(counts) > _REMEMBERED:
+            if len(counts) > 2 * _REMEMBERED:
                 self._behind[name] = Counter(dict(counts.most_common(_REMEMBERED)))
 
         evidence.step += 1

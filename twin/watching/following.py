@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from codecs import BOM_UTF8
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import BinaryIO
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt
 
-from twin.logs.reading import BLOCK, MAX_LINE
+from twin.logs.reading import BLOCK, MAX_LINE, clean
 
 _MARKED = 4096
 
@@ -104,4 +105,4 @@ def _mark(file: BinaryIO, offset: int) -> int:
 
 
 def _text(data: bytes) -> bytes:
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").encode()
+    return clean(data.removeprefix(BOM_UTF8))

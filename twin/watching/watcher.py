@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
@@ -13,7 +14,7 @@ from twin.logs.formats import detect
 from twin.logs.intervals import read_intervals
 from twin.logs.options import LogOptions
 from twin.logs.reading import Reader, unknown_format
-from twin.logs.steps import check_length
+from twin.logs.steps import check_length, overlaps
 from twin.logs.times import SECOND, iso
 from twin.logs.totals import Totals
 from twin.watching.advice import Adviser, Group, Memory
@@ -65,9 +66,11 @@ class Watcher:
         check_length(self._log, self._reader.span, self._step)
         for note in self._reader.notes():
             self._say(note)
-        for step, *group in counts.iter_rows():
-            self._pending[step].append(Group(*group))
         self._next = self._reader.span[0] // self._step
+        for part in counts.sort("time").iter_slices():
+            for step, *group in part.iter_rows():
+                self._pending[step].append(Group(*group))
+            yield from self._steps_before(step, None)
         yield from self._steps_before(self._reader.span[1] // self._step + 1, None)
 
     def advance(self, now: int) -> Iterator[Line]:
@@ -143,10 +146,12 @@ class Watcher:
 
     def _steps_before(self, end: int, now: int | None) -> Iterator[Line]:
         assert self._next is not None
-        for step in range(self._next, end):
+        steps, periods = range(self._next, end), np.array(self._blind, np.int64).reshape(-1, 2)
+        for step, blind in zip(
+            steps, overlaps(periods - steps.start * self._step, self._step, len(steps)), strict=True
+        ):
             start, self._next = step * self._step, step + 1
-            complete = not any(begin < start + self._step and start < over for begin, over in self._blind)
-            advice = self._adviser.advise(self._pending.pop(step, []), complete)
+            advice = self._adviser.advise(self._pending.pop(step, []), not blind)
             live = now is not None and now - start <= self._step + RECENT
             yield {"start": iso(start), "end": iso(start + self._step), "live": live, **advice}
 
