@@ -37,3 +37,5 @@ outputs:
       filename: eve.json
       types:
         - alert: {metadata: no}
+        # Past a memory cap Suricata drops traffic unseen, and only this record says so.
+        - drop: {alerts: no, flows: all}

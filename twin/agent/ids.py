@@ -1,6 +1,7 @@
 """The gateway's side of the IDS that runs beside it: its rules, its alerts, and proof that it is inspecting."""
 
 import os
+import re
 import shutil
 import socket
 import threading
@@ -26,6 +27,8 @@ _LOOPBACK = "127.0.0.1"
 _CANARY_SECONDS = 4
 _RELOAD_SECONDS = 50
 _REPORTED = list(Alert.DESCRIPTOR.fields_by_name)
+# Suricata's record of a dropped packet. Most are those that a response blocks.
+_DROPPED, _AT_A_CAP = b'"event_type":"drop"', re.compile(rb'"reason":"(\w+ memcap|stream reassembly)"')
 
 
 def _queue() -> tuple[str, int] | None:
@@ -115,6 +118,10 @@ class IdsSensor:
                     self._take(line)
 
     def _take(self, line: bytes) -> None:
+        if _DROPPED in line:
+            if (cap := _AT_A_CAP.search(line)) and not self._faults:
+                self._faults.append(f"the IDS ran out of memory ({cap[1].decode()}), and dropped traffic unseen")
+            return
         try:
             logged = self._engine.parse(line)
         except (ValueError, LookupError, TypeError):
