@@ -62,7 +62,10 @@ class Clock:
         # The moves of both sides are inside the step, and at least its last eighth shows their effect.
         step.start, step.end = start, max(start + turn.seconds, acted + turn.seconds / 8)
         step.late = late or step.end > start + turn.seconds
-        while (left := step.end - time.time()) > 0 and self._wanted():
+        while (left := step.end - time.time()) > 0:
+            if not self._wanted():
+                # Closing it would mark a time still to come, and a stream would print the rest as quiet.
+                raise TwinError("the caller has left")
             time.sleep(min(left, 0.5))
         samples, faults = network.close_at(step.end)
         self._fill(step, samples)
