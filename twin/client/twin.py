@@ -5,13 +5,12 @@ import json
 import tarfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import grpc
 from docker.errors import NotFound
 
 from twin.engine import objects
@@ -21,20 +20,13 @@ from twin.rpc import TOKEN_FILE
 from twin.rpc.agent_pb2 import Command, Nothing, Output
 from twin.rpc.controller_pb2 import Acted, Action, Status, StrikeRequest
 from twin.rpc.controller_pb2_grpc import ControllerStub
-from twin.rpc.transport import bearer, channel, failure
+from twin.rpc.transport import bearer, calling, channel
 from twin.topology.campaign import Move
 from twin.topology.document import unknown
 from twin.topology.schema import Topology
 
 CALL_SECONDS = 600
-
-
-@contextmanager
-def controller_errors() -> Iterator[None]:
-    try:
-        yield
-    except grpc.RpcError as error:
-        raise failure(error, "the twin's controller") from None
+controller_errors = partial(calling, "the twin's controller")
 
 
 class Twin:

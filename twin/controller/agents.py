@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,9 +11,9 @@ import grpc
 from twin.controller.containers import Containers
 from twin.errors import TwinError
 from twin.rpc import AGENT_PORT
-from twin.rpc.agent_pb2 import Applied, Command, Json, MarkRequest, NodeState, Output
+from twin.rpc.agent_pb2 import Applied, Command, Json, MarkRequest, NodeState
 from twin.rpc.agent_pb2_grpc import AgentStub
-from twin.rpc.transport import bearer, channel, failure
+from twin.rpc.transport import bearer, calling, channel
 
 _APPLY_SECONDS = 120
 _MARK_SECONDS = 10
@@ -83,22 +83,13 @@ class Agents:
         return self._stubs[command.node].Exec(command, _EXEC_SECONDS, self._metadata)
 
     def output(self, node: str, *words: str) -> str:
-        call = self.run(Command(node=node, words=words))
-        return b"".join(output.out for output in output_of(call, node)).decode(errors="replace")
+        with calling(f"the agent of {node}"):
+            return b"".join(output.out for output in self.run(Command(node=node, words=words))).decode(errors="replace")
 
     def strike(self, attacker: str, strikes: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        try:
+        with calling(f"the agent of {attacker}"):
             answer = self._stubs[attacker].Strike(Json(text=json.dumps(strikes)), _APPLY_SECONDS, self._metadata)
             return list(json.loads(answer.text))
-        except grpc.RpcError as error:
-            raise failure(error, f"the agent of {attacker}") from None
-
-
-def output_of(call: Iterator[Output], node: str) -> Iterator[Output]:
-    try:
-        yield from call
-    except grpc.RpcError as error:
-        raise failure(error, f"the agent of {node}") from None
 
 
 def _ends_within(call: Any, seconds: float) -> bool:
@@ -111,7 +102,8 @@ def _gather(calls: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     answers, faults = {}, {}
     for name, call in calls.items():
         try:
-            answers[name] = call.result()
-        except grpc.RpcError as error:
-            faults[name] = f"{name}: {failure(error, 'its agent')}"
+            with calling("its agent"):
+                answers[name] = call.result()
+        except TwinError as error:
+            faults[name] = f"{name}: {error}"
     return answers, faults

@@ -175,12 +175,9 @@ class Containers:
             if self._closed:
                 raise TwinError("the twin is going down")
             host, node = self.host(key), topology.nodes.get(key.partition(".")[0])
-            asked = {
-                "image": host.image,
-                "name": self._full_name(key),
-                "labels": {NAME: self.name, PART: f"node:{key}"},
-            }
-            asked |= options.COMMON | (options.limits(node, host.cores) if node else {}) | wanted[key]
+            asked: options.Options = {"image": host.image, "name": self._full_name(key), **options.COMMON}
+            asked["labels"] = {NAME: self.name, PART: f"node:{key}"}
+            asked |= (options.limits(node, host.cores) if node else {}) | wanted[key]
             with host.errors():
                 if key in found:
                     objects.remove_container(host.engine, found[key]["Id"])

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 
 import grpc
 
-from twin.controller.agents import output_of
 from twin.controller.clock import Clock, checked_strikes
 from twin.controller.containers import Containers
 from twin.controller.network import Network
@@ -18,7 +17,7 @@ from twin.errors import InputError, TwinError
 from twin.rpc.agent_pb2 import Command, Json, Nothing, Output
 from twin.rpc.controller_pb2 import Acted, Action, Status, Step, StrikeRequest, Turn
 from twin.rpc.controller_pb2_grpc import ControllerServicer
-from twin.rpc.transport import explained
+from twin.rpc.transport import calling, explained
 from twin.topology.document import Problem, unknown
 from twin.topology.loading import resolve
 from twin.topology.schema import Topology
@@ -107,7 +106,8 @@ class Controller(ControllerServicer):
             call = network.agents.run(command)
             if not context.add_callback(call.cancel):
                 call.cancel()
-            yield from output_of(call, command.node)
+            with calling(f"the agent of {command.node}"):
+                yield from call
 
     def Act(self, action: Action, context: grpc.ServicerContext) -> Acted:
         with self._running(context) as network:

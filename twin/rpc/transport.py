@@ -55,7 +55,7 @@ def channel(address: str) -> grpc.Channel:
 
 @contextmanager
 def explained(context: grpc.ServicerContext) -> Iterator[None]:
-    """On a server, sends our errors to the caller. `failure` is the other half."""
+    """On a server, sends our errors to the caller. `calling` is the other half."""
     try:
         yield
     except TwinError as error:
@@ -64,7 +64,15 @@ def explained(context: grpc.ServicerContext) -> Iterator[None]:
         context.abort(code, str(error).encode(errors="replace")[:2000].decode(errors="ignore"))
 
 
-def failure(error: grpc.RpcError, peer: str) -> TwinError:
+@contextmanager
+def calling(peer: str) -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        raise _failure(error, peer) from None
+
+
+def _failure(error: grpc.RpcError, peer: str) -> TwinError:
     match error.code():
         case grpc.StatusCode.INVALID_ARGUMENT:
             return InputError(error.details())
