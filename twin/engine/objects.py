@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
 import docker
@@ -55,9 +55,20 @@ def containers(engine: docker.DockerClient, name: str | None, part: str | None =
     return list(engine.api.containers(all=True, filters=labelled(name, part)))
 
 
-def remove_container(engine: docker.DockerClient, container: str) -> None:
+def _unplug(engine: docker.DockerClient, found: dict[str, Any], bridges: set[str]) -> bool:
+    """Whether the container is now on no network, so that the rest of its removal need not wait its turn."""
+    joined = found["NetworkSettings"]["Networks"].keys()
+    if found["State"] == "running" and joined <= bridges:
+        with suppress(APIError), one_at_a_time(engine):
+            for network in joined:
+                engine.api.disconnect_container_from_network(found["Id"], network)
+            return True
+    return False
+
+
+def remove_container(engine: docker.DockerClient, container: str, unplugged: bool = False) -> None:
     try:
-        with one_at_a_time(engine):
+        with nullcontext() if unplugged else one_at_a_time(engine):
             engine.api.remove_container(container, force=True, v=True)
     except NotFound:
         pass
@@ -68,21 +79,18 @@ def remove_container(engine: docker.DockerClient, container: str) -> None:
         time.sleep(0.1)
 
 
-def remove_containers(engine: docker.DockerClient, name: str | None, spared: Iterable[str] = ()) -> int:
-    """Remove a twin's containers but for the spared parts, and its volumes. Returns how many containers."""
-    removed: set[str] = set()
+def remove_containers(engine: docker.DockerClient, name: str | None, spared: Iterable[str] = ()) -> None:
+    """Remove a twin's containers but for the spared parts, and its volumes."""
+    bridges = {network["Name"] for network in engine.api.networks(filters=labelled(name) | {"scope": "local"})}
     for _ in range(100):
-        doomed = [found["Id"] for found in containers(engine, name) if found["Labels"].get(PART) not in spared]
+        doomed = [found for found in containers(engine, name) if found["Labels"].get(PART) not in spared]
         if not doomed:
             break
-        for container in doomed:
-            remove_container(engine, container)
-        removed.update(doomed)
+        in_parallel(lambda found: remove_container(engine, found["Id"], _unplug(engine, found, bridges)), doomed)
     else:
         raise TwinError("the Docker engine does not remove some of the twin's containers")
     for volume in engine.volumes.list(filters=labelled(name)):
         volume.remove(force=True)
-    return len(removed)
 
 
 def last_words(engine: docker.DockerClient, container: str) -> str:
