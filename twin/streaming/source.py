@@ -1,8 +1,10 @@
 """A broker, and what must be known of the twin that writes to it."""
 
+import socket
 from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import dataclass
+from ipaddress import ip_network
 
 from kafka.errors import KafkaError
 
@@ -35,7 +37,7 @@ def find_source(name: str | None, bootstrap: str | None, config: str | None) -> 
     if not (host and port.isdecimal() and 0 < int(port) < 65536):
         raise InputError(f"--bootstrap: expected HOST:PORT, not {bootstrap!r}")
     topology = load_topology(config)
-    _check(bootstrap, "")
+    _check(bootstrap)
     return Source(bootstrap, topology.step, topology.nodes, Posture().owners(topology).copy)
 
 
@@ -45,13 +47,18 @@ def _local(name: str | None) -> Source:
         brokers = {found["Labels"][objects.NAME]: found for found in objects.containers(engine, None, "kafka")}
     twin = connect_through(engine, name := choose(name, sorted(brokers)))
     topology = twin.topology
-    if twin.status().swarm:
-        raise TwinError(f"{name} runs in a Swarm, where no host reaches Kafka; `twin collect` records its steps")
     (network,) = brokers[name]["NetworkSettings"]["Networks"].values()
     if not network["IPAddress"]:
         raise TwinError(f"Kafka of {name} is down; try again once the controller has restarted it")
-    bootstrap = f"{network['IPAddress']}:{KAFKA_PORT}"
-    _check(bootstrap, ". Only the Docker engine's own host reaches it: not Docker Desktop's, nor a rootless engine's")
+    try:
+        # Without an address of our own on that network, packets for it would leave this machine.
+        with socket.socket() as trial:
+            trial.bind((str(ip_network((network["IPAddress"], network["IPPrefixLen"]), False)[1]), 0))
+    except OSError:
+        raise TwinError(
+            f"Kafka of {name} is out of reach, as it is in a Swarm, in Docker Desktop and under a rootless engine"
+        ) from None
+    _check(bootstrap := f"{network['IPAddress']}:{KAFKA_PORT}")
 
     def owners() -> dict[str, str]:
         return {node.address: node.name for node in twin.status().nodes if node.role in SERVING_ROLES}
@@ -59,11 +66,11 @@ def _local(name: str | None) -> Source:
     return Source(bootstrap, topology.step, topology.nodes, owners)
 
 
-def _check(bootstrap: str, advice: str) -> None:
+def _check(bootstrap: str) -> None:
     try:
         with closing(kafka_consumer(bootstrap)) as consumer:
             topics = consumer.topics()
     except KafkaError:
-        raise TwinError(f"no Kafka broker answers at {bootstrap}{advice}") from None
+        raise TwinError(f"no Kafka broker answers at {bootstrap}") from None
     if TOPIC not in topics:
         raise TwinError(f"the broker at {bootstrap} has no topic `{TOPIC}`")
