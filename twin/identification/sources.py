@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf.json_format import ParseDict, ParseError
 
 from learners.arrays import Ints
 from learners.observations import MAX_ALERTS
 from twin.errors import InputError
 from twin.identification.series import Measured, Series
 from twin.logs.options import DEFAULT_STEP_SECONDS, LogOptions
-from twin.rpc.controller_pb2 import Step
 from twin.traces import Header, Row
 from twin.traces.features import features
-from twin.traces.runs import WholeRow, read_run_as
+from twin.traces.runs import read_run_as
+from twin.traces.whole import WholeRow
 
 OTHER_PROBLEMS = ("response", "mtd")
 """Their runs have models of their own, which twin.PROBLEM.identification fits."""
@@ -82,7 +81,8 @@ def _read_logs(paths: Sequence[Path], step_seconds: float, options: LogOptions, 
 
 def _read_runs(paths: Sequence[Path], with_features: bool) -> Measured:
     headers: list[Header] = []
-    parts, steps = [], []
+    rows: list[Any]
+    parts, counts, fallen = [], [], []
     for path in paths:
         header, rows = read_run_as(path, WholeRow if with_features else Row)
         headers.append(header)
@@ -97,12 +97,9 @@ def _read_runs(paths: Sequence[Path], with_features: bool) -> Measured:
         ]
         alerts, state, level, complete, begins = np.array(table, np.int64).reshape(-1, 5).T
         parts.append(Series(alerts, state, level, complete == 1, begins == 1))
-        try:
-            steps += [ParseDict(row.model_dump(), Step(), True) for row in rows if with_features]
-        except ParseError as error:
-            raise InputError(f"{path}: {ascii(str(error))[1:-1]}") from None
-    counts, fallen = list(map(features, steps)), sorted({node for step in steps for node in step.compromised})
-    compromised = {node: np.array([node in step.compromised for step in steps]) for node in fallen}
+        counts += [features(row) for row in rows if with_features]
+        fallen += [row.compromised for row in rows if with_features]
+    compromised = {node: np.array([node in step for step in fallen]) for node in sorted(set().union(*fallen))}
     names = sorted({name for step in counts for name in step})
     columns = {name: np.array([step.get(name, 0) for step in counts]) for name in names}
     origin = {"sources": [path.name for path in paths], "seeds": [header.seed for header in headers]}

@@ -10,7 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from twin.errors import InputError
 from twin.files import invalid
@@ -42,12 +42,6 @@ class Row(BaseModel):
     level: NonNegativeInt = Field(description="How many of the topology's responses were in force")
     alerts: NonNegativeInt = Field(description="Alerts weighted by priority")
     complete: bool
-
-
-class WholeRow(Row):
-    """A step with all its other fields too, unchecked."""
-
-    model_config = ConfigDict(extra="allow")
 
 
 def read_run(path: Path) -> tuple[Header, list[Row]]:
