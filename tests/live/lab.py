@@ -1,10 +1,12 @@
 """Twins for tests. With TWIN_TEST_IDS=snort and TWIN_IDS_IMAGE, the same tests run on Snort."""
 
+import json
 import os
 import secrets
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +34,35 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return found
+
+
+def at_once(work, items):
+    with ThreadPoolExecutor(len(items)) as pool:
+        return list(pool.map(work, items))
+
+
+def answer_of(process):
+    """What a command that must succeed prints with --json."""
+    out, said = process.communicate()
+    assert process.returncode == 0, said
+    return json.loads(out)
+
+
+def steps_of(run):
+    """Of a run that may still be growing."""
+    lines = run.read_text().splitlines(keepends=True) if run.exists() else []
+    return [json.loads(line) for line in lines[1:] if line.endswith("\n")]
+
+
+def await_more(run, count):
+    """Wait for this many more complete steps in a row."""
+    held = len(steps_of(run))
+    return eventually(
+        lambda: (
+            len(steps := steps_of(run)) >= held + count and all(step["complete"] for step in steps[-count:]) and steps
+        ),
+        120,
+    )
 
 
 def leftovers(engine, name):
@@ -68,6 +99,9 @@ class Lab:
         """Start the `twin` command on this twin."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen([*TWIN, *map(str, words)], env=os.environ | {"TWIN_NAME": self.name}, **pipes | options)
+
+    def ask(self, *words, **options):
+        return answer_of(self.cli(*words, "--json", **options))
 
     def container(self, engine, key):
         return engine.containers.get(f"twin_{self.name}_{key}")

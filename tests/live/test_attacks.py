@@ -112,6 +112,27 @@ def test_a_flood_arrives_and_every_alert_of_the_burst_is_counted(lab):
     assert counted == 20_000 or not all(step.complete for step in steps)
 
 
+def test_traffic_that_suricata_has_no_memory_for_spoils_the_step(lab, engine):
+    if lab.twin.topology.ids.engine != "suricata":
+        pytest.skip("only Suricata reports it")
+
+    tight, server = "memcap: 100kb, prealloc-sessions: 10", lab.address("honeypot")
+    script = f"import socket; held = [socket.create_connection(('{server}', 80), 1.5) for _ in range(900)]"
+
+    def restart_with(edit):
+        lab.shell("gateway", edit, root=True).check_returncode()
+        lab.container(engine, "gateway.ids").kill()
+        assert not world.watch(False, 0).complete
+
+    with lab.session() as world:
+        try:
+            restart_with(f"sed -i.kept 's/midstream: true, memcap: 64mb/{tight}/' /ids/suricata.yaml")
+            assert "timed out" in lab.run("clients", "python", "-c", script).stderr
+            assert "ran out of memory (stream memcap)" in " ".join(world.watch(False, 0).faults)
+        finally:
+            restart_with("mv /ids/suricata.yaml.kept /ids/suricata.yaml")
+
+
 def test_own_scripts_rules_services_and_images(lab):
     script = """#!/bin/sh
         id -un

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from learners.observations import ObservationModel
 from learners.response.sensors import NodeSensor, Sensors
 from tests.console.browsing import another_site, chromium, serving, tab
-from tests.live.lab import Lab, eventually, fresh_name, topology_of
+from tests.live.lab import eventually, running, topology_of
 from twin import client
 from twin.files import write_json
 from twin.training import response
@@ -49,11 +49,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def own(folder):
-    name = fresh_name()
-    try:
-        yield Lab(name, client.up(topology_of(folder / "tiny.yaml"), name))
-    finally:
-        client.down(name)
+    with running(folder / "tiny.yaml") as lab:
+        yield lab
 
 
 @pytest.fixture(scope="module")

@@ -3,60 +3,27 @@
 import grpc
 import pytest
 
-from tests.live.lab import eventually
+from tests.live.decoy import OUTSIDE, decoy_on, knock
+from tests.live.lab import at_once
 from twin.client import Twin
 from twin.engine import objects
 from twin.errors import TwinError
 from twin.rpc.agent_pb2 import Command, Json, Nothing
 from twin.rpc.controller_pb2 import Action, StrikeRequest, Turn
 
-# The decoy also holds this address, which stands for the world outside.
-OUTSIDE = "198.18.77.7"
-LISTEN = f"""
-import socket, subprocess
-subprocess.run("ip address add {OUTSIDE}/32 dev lo".split(), check=True)
-own = {{socket.gethostbyname(socket.gethostname()), "{OUTSIDE}"}}
-frames = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(0x0800))
-print("listening", flush=True)
-while True:
-    packet = frames.recv(64)
-    if socket.inet_ntoa(packet[16:20]) in own:
-        print("from", socket.inet_ntoa(packet[12:16]), flush=True)
-"""
 
-
-def knock(address):
-    """ICMP, TCP, and UDP from and to the links' own ports."""
-    ways = [f"ping -c 1 -W 0.3 {address}", f"nc -nz -w 1 {address} 80", f"nc -nz -w 1 {address} 9092"]
-    ways += [f"echo x | nc -nu -w 1 {source} {address} {port}" for source, port in (("", 53), ("-p 1", 4790))]
-    return " & ".join([*ways, "wait"])
-
-
-class Decoy:
-    def __init__(self, container, network):
-        self.container = container
-        eventually(lambda: b"listening" in container.logs())
-        container.reload()
-        self.address = container.attrs["NetworkSettings"]["Networks"][network.name]["IPAddress"]
-
-    def senders(self):
-        return {line.split()[1] for line in self.container.logs().decode().splitlines() if line.startswith("from")}
+@pytest.fixture(scope="module")
+def shared_decoy(engine, shared_lab, node_image):
+    (network,) = engine.networks.list(filters=objects.labelled(shared_lab.name, "management"))
+    with decoy_on(network, engine, node_image) as decoy:
+        yield decoy
 
 
 @pytest.fixture
-def decoy(engine, lab, node_image):
-    (network,) = engine.networks.list(filters=objects.labelled(lab.name, "management"))
-    options = {"network": network.name, "cap_add": ["NET_ADMIN"], "labels": {objects.NAME: lab.name}, "detach": True}
-    container = engine.containers.run(node_image, ["python", "-c", LISTEN], log_config=objects.BOUNDED_LOG, **options)
-    try:
-        decoy = Decoy(container, network)
-        yield decoy
-        assert decoy.senders() == set()
-        # The decoy does hear what is not contained.
-        lab.container(engine, "_controller").exec_run(["ping", "-c", "1", decoy.address])
-        assert len(eventually(decoy.senders)) == 1
-    finally:
-        container.remove(force=True)
+def decoy(engine, lab, shared_decoy):
+    """A test that uses it fails if anything has reached it."""
+    yield shared_decoy
+    shared_decoy.assert_unreached(lab.container(engine, "_controller"))
 
 
 @pytest.mark.parametrize("node", ["attacker", "clients", "gateway", "switch", "web"])
@@ -64,10 +31,8 @@ def test_neither_a_user_nor_root_reaches_the_decoy(lab, decoy, node):
     assert lab.shell(node, "ip route show default").stdout == ""
     route = f"{OUTSIDE} via {decoy.address}"
     assert lab.shell(node, f"ip route add {route}", root=True).returncode == 0
-    for root in (False, True):
-        lab.shell(node, f"({knock(decoy.address)}) & {knock(OUTSIDE)}", root=root)
+    at_once(lambda root: lab.shell(node, knock(decoy.address, OUTSIDE), root=root), (False, True))
     lab.shell(node, f"ip route delete {route}", root=True)
-    assert decoy.senders() == set()
 
 
 def test_a_gateway_forwards_nothing_onto_the_management_network(lab, decoy):
@@ -75,7 +40,6 @@ def test_a_gateway_forwards_nothing_onto_the_management_network(lab, decoy):
     assert lab.shell("attacker", f"ip route add {route}", root=True).returncode == 0
     lab.shell("attacker", knock(decoy.address))
     lab.shell("attacker", f"ip route delete {route}", root=True)
-    assert decoy.senders() == set()
 
 
 def test_scapys_scanner_obeys_the_firewall(lab, decoy):
@@ -102,10 +66,14 @@ def test_a_user_has_no_powers_and_no_way_to_the_token_the_agent_or_kafka(engine,
     status = lab.shell("attacker", "cat /proc/self/status /proc/$(pgrep -f 'twin.actors.attacke[r]')/status").stdout
     assert status.count("CapEff:\t0000000000000000") == status.count("NoNewPrivs:\t1") == 2
     assert "TWIN_TOKEN" not in lab.shell("attacker", "env; cat /proc/*/environ").stdout
-    for key, port in (("_kafka", 9092), ("attacker", 7000), ("gateway", 7000), ("_controller", 7100)):
-        networks = lab.container(engine, key).attrs["NetworkSettings"]["Networks"]
+
+    def status_of_knock(end):
+        networks = lab.container(engine, end[0]).attrs["NetworkSettings"]["Networks"]
         address = networks[f"twin_{lab.name}__management"]["IPAddress"]
-        assert lab.shell("attacker", f"nc -nz -w 1 {address} {port}").returncode == 1
+        return lab.shell("attacker", f"nc -nz -w 1 {address} {end[1]}").returncode
+
+    ends = [("_kafka", 9092), ("attacker", 7000), ("gateway", 7000), ("_controller", 7100)]
+    assert at_once(status_of_knock, ends) == [1] * 4
 
 
 def test_containers_are_limited_and_only_the_controller_publishes_a_port(engine, lab):

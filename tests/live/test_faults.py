@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.live.lab import eventually, leftovers, running, topology_of
+from tests.live.lab import await_more, eventually, leftovers, running, steps_of, topology_of
 from twin import client
 from twin.shipped import CONFIGS
 
@@ -22,24 +22,8 @@ def small(engine, tmp_path_factory):
         assert leftovers(engine, lab.name) == []
 
 
-def steps_of(run):
-    lines = run.read_text().splitlines(keepends=True) if run.exists() else []
-    return [json.loads(line) for line in lines[1:] if line.endswith("\n")]
-
-
 def collect(lab, run, steps=100_000):
     return lab.cli("collect", "--steps", steps, "--step", "0.2s", "-o", run, "--json")
-
-
-def await_more(run, count):
-    """Wait for this many more complete steps in a row."""
-    held = len(steps_of(run))
-    return eventually(
-        lambda: (
-            len(steps := steps_of(run)) >= held + count and all(step["complete"] for step in steps[-count:]) and steps
-        ),
-        120,
-    )
 
 
 def kill_inside(pattern):

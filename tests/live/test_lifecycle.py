@@ -9,7 +9,7 @@ import time
 import pytest
 from docker.errors import ContainerError
 
-from tests.live.lab import LAB, TWIN, Lab, eventually, fresh_name, leftovers, running, topology_of
+from tests.live.lab import LAB, TWIN, Lab, await_more, eventually, fresh_name, leftovers, running, topology_of
 from twin import client
 from twin.engine import lifecycle, objects
 from twin.errors import InputError, TwinError
@@ -111,12 +111,32 @@ def test_a_death_that_no_agent_sees_spoils_the_step_and_is_mended(engine, lab, k
     eventually(lambda: lab.run("clients", "nc", "-z", lab.address("web"), "4001").returncode == 0)
 
 
+def test_a_frozen_caller_loses_the_clock(lab, tmp_path):
+    process = lab.cli("collect", "--steps", 100_000, "--step", "0.2s", "-o", run := tmp_path / "run.jsonl")
+    try:
+        await_more(run, 1)
+        process.send_signal(signal.SIGSTOP)
+        lab.twin.act("block-gateway")
+        eventually(lambda: not lab.twin.status().responses)
+        with lab.session() as world:
+            assert world.watch(False, 0).complete
+        process.send_signal(signal.SIGCONT)
+        assert "the same command carries on" in process.communicate(timeout=60)[1]
+    finally:
+        process.kill()
+
+
+def test_kafka_knows_every_setting_to_be_current(engine, lab):
+    assert b"deprecated" not in lab.container(engine, "_kafka").logs().lower()
+
+
 def test_a_switch_forwards_by_the_flows_of_its_controller(lab):
     assert lab.who_answers("clients", lab.address("web")) == "web"
     flows = lab.shell("switch", "ovs-ofctl -O OpenFlow13 dump-flows switch", root=True).stdout
     assert "dl_dst=02:00:0a:28:01:03 actions=output:" in flows
 
 
+@pytest.mark.alone
 def test_enterprise_comes_up_and_its_firewall_and_honeypots_work():
     with running("enterprise") as lab:
         assert [node.state for node in lab.twin.status().nodes] == ["running"] * 66
@@ -131,7 +151,7 @@ def test_enterprise_comes_up_and_its_firewall_and_honeypots_work():
 
 
 def test_check_tries_the_kernel(lab):
-    found = json.loads(lab.cli("check", "--json").communicate()[0])
+    found = lab.ask("check")
     assert found["live"] is found["vxlan"] is found["nfqueue"] is True
     assert isinstance(found["netem"], bool)
 

@@ -17,7 +17,8 @@ from twin import client
 from twin.engine import lifecycle
 from twin.shipped import ROOT
 from twin.traces import read_run
-from twin.traces.runs import WholeRow, read_run_as
+from twin.traces.runs import read_run_as
+from twin.traces.whole import WholeRow
 
 
 @pytest.fixture(scope="module")
@@ -26,16 +27,9 @@ def small():
         yield lab
 
 
-def ask(lab, *words):
-    process = lab.cli(*words, "--json")
-    out, said = process.communicate()
-    assert process.returncode == 0, said
-    return json.loads(out)
-
-
 def test_collect_identify_train_and_evaluate(small, tmp_path):
     run, model, strategy = (tmp_path / name for name in ("run.jsonl", "model.json", "strategy.json"))
-    collected = ask(small, "collect", "--steps", 150, "--step", "0.2s", "-o", run)
+    collected = small.ask("collect", "--steps", 150, "--step", "0.2s", "-o", run)
     assert (collected["steps"], collected["incomplete"]) == (150, 0)
     header, rows = read_run(run)
     assert header.ids == small.twin.status().ids
@@ -44,19 +38,19 @@ def test_collect_identify_train_and_evaluate(small, tmp_path):
     assert max(quiet) > min(intrusion)
     assert sum(map(bool, quiet)) > len(quiet) / 3
 
-    fitted = ask(small, "identify", run, "-o", model)
+    fitted = small.ask("identify", run, "-o", model)
     assert fitted["steps"] == {"quiet": len(quiet), "intrusion": len(intrusion)}
     assert fitted["mean"]["intrusion"] > 2 * fitted["mean"]["quiet"]
-    trained = ask(small, "train", "stopping", model, "--set", "p=0.1", "-o", strategy)
-    live = ask(small, "evaluate", strategy, "--live", "--episodes", 4)
+    trained = small.ask("train", "stopping", model, "--set", "p=0.1", "-o", strategy)
+    live = small.ask("evaluate", strategy, "--live", "--episodes", 4)
     assert live["episodes"] == 4
     assert live["simulated"]["mean"] == pytest.approx(trained["value"], abs=0.5)
 
-    ask(small, "train", "game", model, "--set", "stops=3", "--set", "gamma=0.8", "-o", game := tmp_path / "game.json")
-    played = ask(small, "evaluate", game, "--attacker", game, "--live", "--episodes", 4)
+    small.ask("train", "game", model, "--set", "stops=3", "--set", "gamma=0.8", "-o", game := tmp_path / "game.json")
+    played = small.ask("evaluate", game, "--attacker", game, "--live", "--episodes", 4)
     assert (played["episodes"], "simulated" in played) == (4, True)
 
-    again = ask(small, "collect", "--steps", 10, "--step", "0.2s", "--defender", strategy, "-o", tmp_path / "own.jsonl")
+    again = small.ask("collect", "--steps", 10, "--step", "0.2s", "--defender", strategy, "-o", tmp_path / "own.jsonl")
     assert again["steps"] == 10
 
     world = client.live_world(name=small.name, step_seconds=0.2)
@@ -70,14 +64,14 @@ def test_collect_identify_train_and_evaluate(small, tmp_path):
 
 def test_replicas_share_the_episodes_and_are_removed(small, engine, tmp_path):
     run, before = tmp_path / "run.jsonl", lifecycle.names(engine)
-    assert ask(small, "collect", "--steps", 40, "--step", "0.4s", "--replicas", 2, "-o", run)["steps"] == 40
+    assert small.ask("collect", "--steps", 40, "--step", "0.4s", "--replicas", 2, "-o", run)["steps"] == 40
     rows = read_run_as(run, WholeRow)[1]
     assert len(rows) == 40 and any(a.start < b.start < a.end for a, b in itertools.product(rows, rows))
     assert all(a.episode < b.episode or a.end <= b.start for a, b in itertools.pairwise(rows))
 
     model = ROOT / "tests" / "data" / "beta_binomial.json"
     options = ["--model", model, "--set", "p=0.3", "--episodes", 4, "--step", "0.3s", "--csv", tmp_path / "table.csv"]
-    ask(small, "evaluate", "clairvoyant", "timer", "--live", "--replicas", 2, *options)
+    small.ask("evaluate", "clairvoyant", "timer", "--live", "--replicas", 2, *options)
     # Neither defender looks at alerts, so an episode's return tells that it was kept under its own number.
     returns = {"simulated": {}, "live": {}}
     for row in csv.DictReader((tmp_path / "table.csv").read_text().splitlines()):

@@ -9,12 +9,12 @@ from learners.mtd.chains import periodic
 from tests.live.lab import running
 from twin.client import Session
 from twin.evaluation.common import Request
+from twin.evaluation.mtd import Defences
 from twin.mtd import recording
-from twin.mtd.episodes import Match
 from twin.mtd.measuring import Measured
 from twin.mtd.models import PAPER, read_model
 from twin.mtd.world import Target
-from twin.topology.campaign import PHASES, Move
+from twin.topology.campaign import Move
 from twin.traces.runs import read_run_as
 
 STEP = 0.5
@@ -64,10 +64,11 @@ def test_a_run_holds_phases_and_defences(moving, tmp_path):
 
 def test_an_attack_lands_on_a_server_that_never_moves(moving):
     model = read_model(PAPER)
-    match = Match(model, {"never": periodic(model, 0), "always": periodic(model, 1)}, 5, 0)
+    defenders = {"never": periodic(model, 0), "always": periodic(model, 1)}
     campaign = {"pace": "1/s", "moves": [{"do": "advance", "luck": 1}]}
-    match.play(Request([], episodes=1, live={"name": moving.name, "campaign": campaign, "step_seconds": STEP}))
-    never, always = match.scores()
-    assert [PHASES[step.phase] for step in match.rounds[0][0]] == ["launch", "attacked"]
-    assert (never.more["attacks"], always.more["attacks"], always.more["defences"]) == (1, 0, {"rotate": 5})
-    assert never.episodes.returns[0] <= -63.5 * (0.75**2 + 0.75**3 + 0.75**4) + 1e-9
+    live = {"name": moving.name, "campaign": campaign, "step_seconds": STEP}
+    scores = Defences(Request([], episodes=1, live=live), model, defenders, 5)
+    scores.play()
+    never, always = scores.finish().data["strategies"]
+    assert (never["steps"], never["attacks"], always["attacks"], always["defences"]) == (2, 1, 0, {"rotate": 5})
+    assert never["mean"] <= -63.5 * (0.75**2 + 0.75**3 + 0.75**4) + 1e-9

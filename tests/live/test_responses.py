@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.live.lab import eventually
+from tests.live.lab import at_once, eventually
 from twin.alerts.classes import BLOCKING_ORDER
 from twin.errors import InputError
 
@@ -54,7 +54,7 @@ def test_each_stop_blocks_more_and_the_last_blocks_the_gateway(lab, stops, passi
     with lab.session() as world:
         for taken, expected in enumerate(passing):
             world.step(False, stops - taken, stops)
-            assert [gets_through(lab, name) for name in classes] == expected
+            assert at_once(lambda name: gets_through(lab, name), classes) == expected
             assert lab.who_answers("clients", WEB) == "web"
         world.finish(0, stops)
         assert lab.who_answers("clients", WEB) is None
@@ -79,7 +79,7 @@ PATHS = [("attacker", WEB), ("clients", WEB), ("shell", WEB), ("clients", SHELL)
 )
 def test_a_response_is_idempotent_and_undone(lab, response, answers, restorable):
     def observed():
-        return [lab.who_answers(*path) for path in PATHS]
+        return at_once(lambda path: lab.who_answers(*path), PATHS)
 
     lab.twin.act(response)
     state = lab.twin.status()

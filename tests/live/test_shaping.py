@@ -8,6 +8,7 @@ from benchmarks.shaping import TRIALS, in_twin, live_twin, output, under_uml
 from tests.live.lab import fresh_name
 from twin.errors import TwinError
 
+pytestmark = pytest.mark.alone
 # Wide enough for a busy machine. Chance alone stays four deviations inside those of loss and bursts.
 TOLERANCES = {"rate": 0.2, "delay": 0.25, "jitter": 0.3, "loss": 0.15, "burst": 0.25, "arrived": 0.25}
 

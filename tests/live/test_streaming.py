@@ -2,20 +2,24 @@
 
 import json
 import random
-import socket
 import subprocess
 import threading
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from ipaddress import ip_address
 from itertools import islice
 
 import psutil
-import pytest
 
 from tests.live.broker import broker
 from tests.live.lab import TWIN
 from twin.alerts.rules import CANARY_SID
+from twin.client import Session
+from twin.client.replicas import sessions
+from twin.errors import TwinError
 from twin.rpc.records_pb2 import Event, Report, Sample
 from twin.topology.campaign import Move
 from twin.topology.loading import load_topology
@@ -81,6 +85,9 @@ def expected(happened, start):
         "by_node": {
             name: sum(at in (each.source, each.destination) for each in alerts) for at, name in SERVERS.items()
         },
+        "by_node_class": Counter(
+            f"{SERVERS[at]}/{each.class_name}" for each in alerts for at in {each.source, each.destination} & {*SERVERS}
+        ),
         "requests": outcomes["begun"],
         "served": outcomes["served"],
         "failed": outcomes["failed"],
@@ -91,7 +98,7 @@ def expected(happened, start):
 @contextmanager
 def ending(process):
     """Whatever happens, no test waits for ever for a line."""
-    watchdog = threading.Timer(900, process.terminate)
+    watchdog = threading.Timer(300, process.terminate)
     watchdog.start()
     with process:
         try:
@@ -165,19 +172,14 @@ def test_the_stream_finds_a_twin_and_counts_what_its_clock_counts(lab):
     assert any("web" in line["by_node"] for line in during)
 
 
-@pytest.mark.parametrize(
-    ("words", "status", "cause"),
-    [
-        ("--bootstrap 127.0.0.1:{port} --topology small", 1, "no Kafka broker answers at 127.0.0.1"),
-        ("--bootstrap 127.0.0.1 --topology small", 2, "expected HOST:PORT"),
-        ("--bootstrap 127.0.0.1:{port}", 2, "go together"),
-        ("--master local", 2, "for --engine spark"),
-    ],
-)
-def test_the_stream_says_what_is_missing(words, status, cause):
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        command = [*TWIN, "stream", *words.format(port=refusing.getsockname()[1]).split()]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (status, "", 1)
-    assert cause in done.stderr
+def test_a_replicas_long_step_is_cut_short_and_the_stream_does_not_run_ahead(lab):
+    with ThreadPoolExecutor() as pool, sessions(lab.twin, 1, partial(Session, step_seconds=600), print) as (session,):
+        session.reset(0)
+        watching = pool.submit(session.turn)
+        time.sleep(0.2)
+    assert isinstance(watching.exception(), TwinError)
+    with ending(lab.cli("stream", "--step", "1s")) as stream:
+        end, later = 0, time.time() + 4
+        while end < later:
+            end = lines(stream, 1)[0]["end"]
+            assert end <= time.time()

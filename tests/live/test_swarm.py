@@ -8,15 +8,13 @@ import shutil
 import subprocess
 import tarfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from tests.live.lab import eventually, leftovers
+from tests.live.decoy import OUTSIDE, decoy_on, knock
+from tests.live.lab import answer_of, at_once, await_more, eventually, leftovers, steps_of
 from tests.live.machines import two_machines
-from tests.live.test_containment import LISTEN, OUTSIDE, Decoy, knock
-from tests.live.test_faults import await_more, steps_of
 from twin.engine import images, objects
 
 CONFIG, NAME = Path(__file__).with_name("swarm.yaml"), "spread"
@@ -49,10 +47,7 @@ def machines(engine):
 
 
 def ask(machine, *words):
-    process = machine.twin(*words, "--json")
-    out, said = process.communicate()
-    assert process.returncode == 0, said
-    return json.loads(out)
+    return answer_of(machine.twin(*words, "--json"))
 
 
 def refusal(machine, *words, status=1):
@@ -103,16 +98,14 @@ def test_up_spreads_the_nodes_and_says_where(engine, machines, node_image):
     gateway = running["worker"]["gateway"].exec_run("ip neighbour show 198.19.0.0/16").output.decode().splitlines()
     assert [line.split()[-1] for line in gateway] == ["PERMANENT"] * 6
     assert "up already" in refusal(worker, "up", CONFIG, status=2)
+    assert "out of reach, as it is in a Swarm" in refusal(manager, "stream")
 
 
 def test_no_node_reaches_a_decoy_on_the_overlay_or_the_wire(machines, node_image):
     manager, worker = machines
     (network,) = manager.engine.networks.list(filters=objects.labelled(NAME, "management"))
     running = parts(manager) | parts(worker)
-    options = {"network": network.name, "cap_add": ["NET_ADMIN"], "labels": {objects.NAME: NAME}, "detach": True}
-    container = worker.engine.containers.run(node_image, ["python", "-c", LISTEN], **options)
-    try:
-        decoy = Decoy(container, network)
+    with decoy_on(network, worker.engine, node_image) as decoy:
 
         def try_from(node):
             # Docker gives an ordinary overlay's containers a second interface, which leads to their host.
@@ -120,26 +113,19 @@ def test_no_node_reaches_a_decoy_on_the_overlay_or_the_wire(machines, node_image
             assert node.exec_run("ip route show default").output == b""
             assert node.exec_run(f"ip route add {OUTSIDE} via {decoy.address}").exit_code == 0
             for user in ("guest", "root"):
-                node.exec_run(["sh", "-c", f"({knock(decoy.address)}) & {knock(OUTSIDE)}"], user=user)
+                node.exec_run(["sh", "-c", knock(decoy.address, OUTSIDE)], user=user)
             node.exec_run(f"ip route delete {OUTSIDE}")
 
-        with ThreadPoolExecutor(5) as pool:
-            list(pool.map(try_from, [running[key] for key in ("attacker", "clients", "gateway", "web", "shell")]))
-        assert decoy.senders() == set()
-        # The decoy does hear what is not contained, also from the other engine.
-        running["controller"].exec_run(["ping", "-c", "1", decoy.address])
-        assert len(eventually(decoy.senders)) == 1
+        at_once(try_from, [running[key] for key in ("attacker", "clients", "gateway", "web", "shell")])
+        decoy.assert_unreached(running["controller"])
 
         # Even with no firewall, as in the decoy, the overlay leads neither to the engines' hosts nor to a deputy.
         (deputy,) = running["deputy"].attrs["NetworkSettings"]["Networks"].values()
         ends = ["192.0.2.1 7946", "192.0.2.2 7946", f"{deputy['IPAddress']} 2376"]
-        assert (
-            container.exec_run(f"ip route replace default via {network.attrs['IPAM']['Config'][0]['Gateway']}")[0] == 0
-        )
+        gateway = network.attrs["IPAM"]["Config"][0]["Gateway"]
+        assert decoy.container.exec_run(f"ip route replace default via {gateway}").exit_code == 0
         script = " & ".join([*(f"nc -nz -w 1 {end} && echo {end}" for end in ends), "wait"])
-        assert container.exec_run(["sh", "-c", script]).output == b""
-    finally:
-        container.remove(force=True)
+        assert decoy.container.exec_run(["sh", "-c", script]).output == b""
 
 
 def test_a_deputy_answers_only_the_controllers_key(machines):

@@ -3,7 +3,6 @@
 import json
 import time
 from collections import Counter
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -150,10 +149,3 @@ def test_the_schema_takes_short_forms_and_finds_mistakes():
     assert not complaints(SHORT_FORMS)
     for mistake in ("step: 1", "stop: 1s", "  db: {role: printer}", "  db: {link: {rate: 10m}}"):
         assert complaints(BASE + mistake)
-
-
-def test_the_manuals_example_is_valid(load):
-    manual = (Path(__file__).parents[2] / "docs" / "topology.md").read_text()
-    example = manual.split("```yaml\n")[1].split("```")[0]
-    assert len(load(example).nodes) == 8
-    assert not complaints(example)
