@@ -127,10 +127,18 @@ def test_json_is_read_by_its_structure_whatever_its_neighbours(write):
     decoys = {"flow": {"src_ip": "9.9.9.9", "alert": {"severity": 1}}, "http": [{"timestamp": "0"}]}
     lines = [json.dumps(decoys | record), json.dumps(record | decoys, sort_keys=True, separators=(" , ", " : "))]
     expected = [(record["alert"]["signature"], "10.0.0.1", 2)] * 2
-    for odd in ([], [EVE.replace('"c"', "5")], [f"{EVE},{EVE}"], [EVE[:-1]]):
+    for odd in ([], [EVE.replace('"c"', "[5]")], [f"{EVE},{EVE}"], [EVE[:-1]]):
         found = rows(write("\n".join(lines + odd)))
         assert [(row["signature"], row["source"], row["priority"]) for row in found[:2]] == expected
-        assert len(found) == 2 + ("5," in "".join(odd))
+        assert len(found) == 2 + ("5]," in "".join(odd))
+
+
+@pytest.mark.parametrize(
+    "line", [EVE, '{"seconds": 1646366767, "timestamp": "03/04-05:06:07.250000", "sid": 7, "priority": 2}']
+)
+def test_json_numbers_may_be_in_quotes(write, line):
+    found = rows(write(f"{line}\n{json.dumps(json.loads(line, parse_int=str))}"))
+    assert [(row["time"], row["sid"], row["priority"]) for row in found] == [(1646366767_250000, "7", 2)] * 2
 
 
 @pytest.mark.parametrize("separator", ",;\t|")

@@ -4,12 +4,14 @@ import random
 from collections import Counter
 from datetime import UTC
 
+import polars as pl
 import pytest
 
 from learners.alert_filter import AlertFilter
 from twin.errors import InputError
 from twin.logs.options import LogOptions
 from twin.logs.steps import read_steps
+from twin.logs.totals import Totals
 
 
 def test_steps_match_a_plain_count(write, small_blocks):
@@ -31,6 +33,14 @@ def test_steps_match_a_plain_count(write, small_blocks):
     assert {host: column.tolist() for host, column in steps.by_host.items()} == {host: plain(host, {}) for host in "ab"}
     assert steps.by_priority.sum() == 200
     assert steps.intrusion is None
+
+
+def test_totals_that_are_merged_at_different_times_match_a_plain_count():
+    draw, totals = random.Random(2), Totals(["key"])
+    blocks = [[draw.randrange(5000) for _ in range(1 + 2000 // number)] for number in range(1, 100)]
+    for block in blocks:
+        totals.add(pl.DataFrame({"key": block}))
+    assert sorted(totals.table().rows()) == sorted(Counter(key for block in blocks for key in block).items())
 
 
 def test_a_public_log_and_its_labels_match_a_plain_count(shared):

@@ -115,7 +115,7 @@ def test_the_limits_are_those_of_the_code():
         "twin.controller.clock:_MOST_LISTED",
         "twin.logs.reading:MAX_LINE",
         "twin.logs.intervals:BLOCK",
-        "twin.logs.tables:_MAX_COLUMNS",
+        "twin.logs.tables:MAX_COLUMNS",
         "twin.logs.steps:MAX_STEPS",
         "twin.logs.summary:MAX_RANKED",
         "twin.files:MAX_BYTES",

@@ -32,7 +32,6 @@ _FAST_RULE = (
 )
 # Snort 3's default columns.
 _SNORT_CSV = r"^ *[0-9/]+-[0-9:.]+, *[0-9]+(,[^,]*){6}, *[0-9]+:[0-9]+:[0-9]+, *[A-Za-z_]+[\s,]*$"
-_NUMBERS = ("sid", "priority", "seconds")
 _PIECE = 3000
 """Lines of JSON whose parsed form stays in the cache."""
 _LINE = pl.col("line")
@@ -149,8 +148,9 @@ def _snort_json(lines: pl.DataFrame) -> pl.LazyFrame:
     records = _records(lines, {**SNORT, "rule": "rule", "src_ap": "src_ap", "dst_ap": "dst_ap"})
     is_alert = pl.any_horizontal(pl.col("sid", "rule", "signature", "priority", "source", "src_ap").is_not_null())
     fraction = pl.col("time").str.splitn(".", 2).struct.field("field_1").fill_null("0")
+    seconds = pl.col("seconds").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String)
     return records.with_columns(
-        time=pl.when(is_alert).then(pl.coalesce(pl.col("seconds") + "." + fraction, "time")),
+        time=pl.when(is_alert).then(pl.coalesce(seconds + "." + fraction, "time")),
         sid=pl.coalesce("sid", _sid(pl.col("rule"))),
         source=pl.coalesce("source", _without_port(pl.col("src_ap"))),
         destination=pl.coalesce("destination", _without_port(pl.col("dst_ap"))),
@@ -158,13 +158,13 @@ def _snort_json(lines: pl.DataFrame) -> pl.LazyFrame:
 
 
 def _records(lines: pl.DataFrame, fields: Fields) -> pl.LazyFrame:
+    """Numbers are read as text, since log shippers may put them in quotes."""
     schema: dict[str, Any] = {}
     columns = {}
     for name in fields.keys() - {"revision", "action"}:
         key, _, inner = fields[name].partition(".")
-        kind = pl.Int64 if name in _NUMBERS else pl.String
-        schema[key] = schema.get(key, {}) | {inner: kind} if inner else kind
-        columns[name] = (pl.col(key).struct.field(inner) if inner else pl.col(key)).cast(pl.String)
+        schema[key] = schema.get(key, {}) | {inner: pl.String} if inner else pl.String
+        columns[name] = pl.col(key).struct.field(inner) if inner else pl.col(key)
     schema = {key: pl.Struct(kind) if isinstance(kind, dict) else kind for key, kind in schema.items()}
     objects = lines["line"]
     if not (objects.str.starts_with("{") & objects.str.ends_with("}")).all():
@@ -174,7 +174,7 @@ def _records(lines: pl.DataFrame, fields: Fields) -> pl.LazyFrame:
 
 
 def _decode_strictly(objects: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
-    """The fastest decoder, which refuses a value of another type."""
+    """The fastest decoder, which refuses a list or an object in place of a value."""
     with suppress(pl.exceptions.ComputeError):
         if len(decoded := objects.str.json_decode(pl.Struct(schema))) == len(objects):
             return decoded.struct.unnest()

@@ -20,6 +20,7 @@ from twin.errors import InputError
 from twin.logs.formats import TEXTS, Format, detect
 from twin.logs.options import LogOptions
 from twin.logs.selection import Selection
+from twin.logs.tables import MAX_COLUMNS
 from twin.logs.times import Calendar
 from twin.logs.totals import Totals
 
@@ -28,7 +29,10 @@ MAX_LINE = 16 * 2**20
 PRIORITIES = (1, 2, 3, 4)
 """The last stands for any other priority, or none."""
 _WORKERS = min(os.cpu_count() or 1, 4)
-_FORMATS = "UTF-8 text from Snort (fast, JSON, CSV) or Suricata (fast, EVE), or CSV whose header has a time column"
+_FORMATS = (
+    "UTF-8 text from Snort (fast, JSON, CSV) or Suricata (fast, EVE), or CSV whose header has a time column and at "
+    f"most {MAX_COLUMNS:,} columns"
+)
 Result = TypeVar("Result")
 
 
@@ -160,6 +164,7 @@ def _name(path: Path) -> str:
 
 def blocks_of(path: Path) -> Iterator[bytes]:
     """A plain or gzipped file, in whole lines."""
+    bytes(5 * BLOCK)  # Once glibc has freed so much at once, it reuses blocks' memory and does not map each anew.
     try:
         with open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-") as raw:
             stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw

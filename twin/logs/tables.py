@@ -10,7 +10,7 @@ from typing import Self
 import polars as pl
 
 _TITLE_LINES = 100
-_MAX_HEADER, _MAX_COLUMNS = 100_000, 1000
+_MAX_HEADER, MAX_COLUMNS = 100_000, 1000
 _QUOTED = '"(?:[^"]|"")*"'
 
 
@@ -50,7 +50,7 @@ class Table:
                     name: [keys.index(key) for key in each.split() if key in keys] for name, each in names.items()
                 }
                 columns = {name: found[0] for name, found in places.items() if found}
-                if enough(set(columns)) and len(cells) <= _MAX_COLUMNS:
+                if enough(set(columns)) and len(cells) <= MAX_COLUMNS:
                     tables.append(cls(separator, columns, len(cells), lines[:number]))
         return max(tables, key=lambda table: (len(table.columns), table.width), default=None)
 
