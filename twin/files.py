@@ -41,8 +41,10 @@ def load_json(path: Path) -> object:
         raise InputError(f"{path}: not UTF-8 text") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
-    except (RecursionError, ValueError) as error:  # Too deep, or a number too long.
-        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: its lists and objects are nested too deeply") from None
+    except ValueError:
+        raise InputError(f"{path}: holds a number with too many digits") from None
 
 
 def validated(data: object, model: type[Model], source: str) -> Model:
@@ -60,7 +62,10 @@ def invalid(source: str, error: ValidationError) -> InputError:
 
 def complaint(error: ValidationError, causes: Mapping[str, str]) -> tuple[list[str | int], object]:
     """The first fault's place, and a validator's own exception or else words. `causes` replace pydantic's, by type."""
-    first = error.errors()[0]
+    first, *_ = faults = error.errors()
+    for fault in faults:  # Whatever else a newer file holds would only mislead.
+        if fault["loc"] == ("format",) and str(fault["input"]).isdecimal() and str(fault["input"]) > "1":
+            return ["format"], f"{fault['input']} is newer than this version of twin reads"
     raised = first.get("ctx", {}).get("error")
     cause = raised if isinstance(raised, Exception) else causes.get(first["type"], first["msg"])
     return [part for part in first["loc"] if part != "[key]"], cause

@@ -75,7 +75,9 @@ def test_ctrl_c_in_a_study_keeps_the_finished_runs(twin):
     [
         ("train stopping bad -o out", '{"format": 1,\n"quiet": [1,]}', "bad:2:.*not valid JSON"),
         ("train stopping bad -o out", "[]", "bad: expected a JSON object"),
-        ("train stopping bad -o out", '{"format": 2, "quiet": [1], "intrusion": [1]}', "bad: format"),
+        ("train stopping bad -o out", '{"format": 2, "calm": [1]}', "bad: format: 2 is newer than"),
+        pytest.param("train stopping bad -o out", "[" * 5000, "bad: .* nested too deeply", id="deep"),
+        pytest.param("train stopping bad -o out", "1" * 5000, "bad: .* too many digits", id="long"),
         ("train stopping bad -o out", '{"format": 1, "quiet": [0.5], "intrusion": [1]}', "quiet: .* add up to 0.5"),
         ("train stopping bad -o out", '{"format": 1, "quiet": [NaN], "intrusion": [1]}', "quiet.0: .*finite"),
         ("train stopping bad -o out", '{"format": 1, "quiet": [1], "intrusion": [1, 0]}', "intrusion has 2 entries"),

@@ -20,7 +20,8 @@ def test_each_learner_comes_near_the_optimum(beta, method):
     assert value == pytest.approx(optimum, rel=0.05 if method == "ppo" else 0.02)
 
 
-def test_each_learner_repeats_from_its_seed(beta, method):
+def test_each_learner_repeats_from_its_seed(beta, method, monkeypatch):
+    monkeypatch.setattr("twin.training.stopping._SCORING_STEPS", 1e5)  # The value must repeat, not be precise.
     settings = {"p": 0.1, "iterations": 1 if method == "ppo" else 7}
     first, again, other = (learn(beta, method, settings, seed) for seed in (5, 5, 6))
     assert (first.strategy, first.curve) == (again.strategy, again.curve)

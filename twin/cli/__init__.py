@@ -49,6 +49,8 @@ for verb in VERBS:
 def main() -> None:
     # Imports leave half a million lasting objects. Searching them for garbage would take a third of a short command.
     gc.set_threshold(100_000)
+    # The later one runs first. Without the last collection, torch's libraries would print a page about leaks.
+    atexit.register(lambda: gc.unfreeze() if "torch" in sys.modules else None)
     atexit.register(gc.freeze)
     # A plain kill or a closed terminal gets the same clean-up as Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):

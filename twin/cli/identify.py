@@ -1,7 +1,6 @@
-from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,13 +9,7 @@ from twin.cli.options import Json, Seed, step_seconds
 from twin.errors import InputError
 from twin.output import result, say
 
-
-class Estimator(StrEnum):
-    auto = "auto"
-    empirical = "empirical"
-    gaussian = "gaussian"
-    negative_binomial = "negative-binomial"
-    hmm = "hmm"
+Estimator = Literal["auto", "empirical", "gaussian", "negative-binomial", "hmm"]
 
 
 def command(
@@ -31,7 +24,7 @@ def command(
         Path | None, typer.Option(metavar="RUN", help="Assume that an intrusion adds what it added in this run.")
     ] = None,
     step: Annotated[str | None, typer.Option(metavar="DURATION", help="A log's step. By default 30s.")] = None,
-    estimator: Annotated[Estimator, typer.Option(help="auto chooses by held-out likelihood.")] = Estimator.auto,
+    estimator: Annotated[Estimator, typer.Option(help="auto chooses by held-out likelihood.")] = "auto",
     feature: Annotated[
         list[str] | None,
         typer.Option(
@@ -81,7 +74,7 @@ def command(
         check_output(path, [*sources, intrusions, outages, added_from])
     problem = apply_settings(parse_settings(settings or []), Problem)
     reading = logs.log_options(year, timezone, date_order, include, exclude, intrusions, outages)
-    options = Options(estimator.value, feature or (), uplift, added_from, reading.filter, seed=seed, node=node)
+    options = Options(estimator, feature or (), uplift, added_from, reading.filter, seed=seed, node=node)
     measured = read_sources(sources, step_seconds(step), reading, options.observed)
     for note in measured.notes:
         say(note)

@@ -6,6 +6,7 @@ from pathlib import Path
 from twin.evaluation.comparison import Comparison
 from twin.reports import evaluation_figures, training_figures
 from twin.reports.pages import Section, parameters, write_page, write_sheet
+from twin.reports.style import GREY
 from twin.studies.stopping import Study
 
 
@@ -33,9 +34,11 @@ def _sections(study: Study) -> Iterator[Section]:
     learned = {method: runs for method, runs in study.runs.items() if runs[0].curve}
     if learned:
         figure = training_figures.learning_curves(learned, lambda point: 100 * study.shortfall(point.value))
-        figure.axes[0].set_yscale("symlog", linthresh=1)
-        figure.axes[0].set_ylabel("shortfall from the optimum")
-        figure.axes[0].yaxis.set_major_formatter("{x:g}%")
+        (panel,) = figure.axes
+        panel.axhline(0, color=GREY, linewidth=1)  # Also gives the scale a label, if the curves span no power of ten.
+        panel.set_yscale("symlog", linthresh=1)
+        panel.set_ylabel("shortfall from the optimum")
+        panel.yaxis.set_major_formatter("{x:g}%")
         text = "The median over the seeds, in a band from the best to the worst. The scale is linear up to 1%."
         yield Section("Learning curves", figure, text)
     rules = {method: [run.strategy.rule for run in runs] for method, runs in learned.items()}
