@@ -1,5 +1,7 @@
 """How far to trust a fit: its separation, shape, memory and calibration, and what its uncertainty costs."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,9 +86,13 @@ class Stability:
 
 def stability(model: ObservationModel, problem: Problem, seed: int = 0) -> Stability:
     rule, simulator = solve(model, problem, 0.05).rule, Simulator(model, problem)
-    episodes, others, losses = simulator.episodes_in(2e6), [], []
-    for world in model.resampled()[: 5 if model.regimes else 20]:
-        others.append(solve(world, problem, 0.05).rule)
-        own = Simulator(world, problem).value(others[-1], episodes, seed)
-        losses.append(own - Simulator(world, problem, (model, problem)).value(rule, episodes, seed))
-    return Stability(rule, simulator.value(rule, episodes, seed), others, interval(losses))
+    episodes = simulator.episodes_in(2e6)
+
+    def tried(world: ObservationModel) -> tuple[Rule, float]:
+        other = solve(world, problem, 0.05).rule
+        own = Simulator(world, problem).value(other, episodes, seed)
+        return other, own - Simulator(world, problem, (model, problem)).value(rule, episodes, seed)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        others, losses = zip(*pool.map(tried, model.resampled()[: 5 if model.regimes else 20]), strict=True)
+    return Stability(rule, simulator.value(rule, episodes, seed), list(others), interval(losses))

@@ -1,8 +1,8 @@
 """From each step's alerts to a belief and a recommended action."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -10,17 +10,11 @@ from learners.stopping.episode import Evidence
 from learners.stopping.strategy import Strategy
 from learners.world import Reading
 from twin.alerts.classes import weight
+from twin.logs.reading import PRIORITIES
 
 _SHOWN, _REMEMBERED = 5, 200
-
-
-class Group(NamedTuple):
-    """A step's alerts that are alike."""
-
-    priority: int
-    signature: str | None
-    host: str | None
-    alerts: int
+Group = tuple[Literal[1, 2, 3, 4], str | None, str | None, int]
+"""A step's alerts that are alike: their priority, signature and host, and how many they are."""
 
 
 class Memory(BaseModel):
@@ -34,6 +28,7 @@ class Memory(BaseModel):
 class Adviser:
     def __init__(self, strategy: Strategy, memory: Memory) -> None:
         self._rule, self._evidence = strategy.rule, Evidence(strategy.model, strategy.parameters)
+        self._weighs_features = bool(strategy.model.features)
         vars(self._evidence).update(memory.evidence)
         self._behind = {"signatures": memory.signatures, "hosts": memory.hosts}
 
@@ -46,16 +41,20 @@ class Adviser:
         # CUSUM falls to even odds while there is no sign of an intrusion, so what came before is behind no stop.
         if evidence.cusum <= 0.5:
             self._behind = {name: Counter() for name in self._behind}
-        features, signatures, hosts = defaultdict[str, int](int), self._behind["signatures"], self._behind["hosts"]
+        by_priority, features = dict.fromkeys(PRIORITIES, 0), Counter[str]()
+        signatures, hosts = self._behind["signatures"], self._behind["hosts"]
         for priority, signature, host, alerts in groups:
-            features["alerts"] += alerts * weight(priority)
-            features["count"] += alerts
-            features[f"node:{host}"] += alerts
-            features[f"priority:{priority if priority <= 3 else 'other'}"] += alerts
+            by_priority[priority] += alerts
+            if self._weighs_features:
+                features[f"node:{host}"] += alerts
+            # `get` is several times faster than a Counter's way with a new key.
             if signature and complete:
-                signatures[signature] += alerts
+                signatures[signature] = signatures.get(signature, 0) + alerts
             if host and complete:
-                hosts[host] += alerts
+                hosts[host] = hosts.get(host, 0) + alerts
+        for rank, alerts in by_priority.items():
+            features["alerts"] += alerts * weight(rank)
+            features[f"priority:{rank if rank <= 3 else 'other'}"] = alerts
         for name, counts in self._behind.items():
             if len(counts) > 2 * _REMEMBERED:
                 self._behind[name] = Counter(dict(counts.most_common(_REMEMBERED)))
@@ -66,7 +65,7 @@ class Adviser:
         evidence.stops_left -= stop
         advice: dict[str, Any] = {
             "alerts": features["alerts"],
-            "count": features["count"],
+            "count": sum(by_priority.values()),
             "complete": complete,
             "belief": evidence.belief,
             "action": "stop" if stop else "continue",

@@ -68,8 +68,8 @@ class Watcher:
             self._say(note)
         self._next = self._reader.span[0] // self._step
         for part in counts.sort("time").iter_slices():
-            for step, *group in part.iter_rows():
-                self._pending[step].append(Group(*group))
+            for step, group in _groups(part):
+                self._pending[step].append(group)
             yield from self._steps_before(step, None)
         yield from self._steps_before(self._reader.span[1] // self._step + 1, None)
 
@@ -133,7 +133,7 @@ class Watcher:
     def _hold(self, counts: pl.DataFrame, earliest: int, present: int) -> None:
         """An alert that has missed its step counts in the next, so a slow or wrong clock hides nothing."""
         latest = present + RECENT // self._step + 1
-        for step, *group in counts.iter_rows():
+        for step, group in _groups(counts):
             if step > latest:
                 self._say_once("Some alerts are dated in the future; check --timezone and the clocks.")
                 if self._starting:  # They could span hours, and would pass for one burst.
@@ -142,7 +142,7 @@ class Watcher:
                 self._say_once(
                     "Some alerts came after their step had closed; check --delay, --timezone and the clocks."
                 )
-            self._pending[max(step, earliest) if step <= latest else max(present, earliest)].append(Group(*group))
+            self._pending[max(step, earliest) if step <= latest else max(present, earliest)].append(group)
 
     def _steps_before(self, end: int, now: int | None) -> Iterator[Line]:
         assert self._next is not None
@@ -159,3 +159,7 @@ class Watcher:
         if remark not in self._said:
             self._said.add(remark)
             self._say(remark)
+
+
+def _groups(counts: pl.DataFrame) -> Iterator[tuple[int, Group]]:
+    return ((row[0], row[1:]) for row in counts.iter_rows())
