@@ -1,5 +1,6 @@
 """Links lead somewhere, and the reference tables agree with the code."""
 
+import inspect
 import pkgutil
 import re
 from urllib.parse import urlsplit
@@ -91,6 +92,10 @@ def most(model, field):
     return next(value for bound in bounds for key in ("le", "max_length") if (value := getattr(bound, key, None)))
 
 
+def default(function, parameter):
+    return inspect.signature(pkgutil.resolve_name(function)).parameters[parameter].default
+
+
 def most_of_option(verb, name):
     return next(parameter.max for parameter in VERBS[verb].params if parameter.name == name)
 
@@ -113,6 +118,8 @@ def test_the_limits_are_those_of_the_code():
         dict(transport._OPTIONS)["grpc.max_receive_message_length"],
         "twin.controller.agents:_EXEC_SECONDS",
         "twin.controller.clock:_MOST_LISTED",
+        default("twin.controller.ledger:Ledger", "most_events"),
+        default("twin.rpc.transport:guarded_server", "patience"),
         "twin.logs.reading:MAX_LINE",
         "twin.logs.intervals:BLOCK",
         "twin.logs.tables:MAX_COLUMNS",
