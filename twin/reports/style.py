@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 INK, GREY, FAINT = "#1c2430", "#8792a2", "#e3e8ee"
 BLUE, RED, GREEN = "#2563b0", "#cf4a30", "#17866b"
 PALETTE = (BLUE, RED, GREEN, "#c98a10", "#8450b5", "#2ba3c4")
+_NO_METADATA = dict.fromkeys(("Date", "Creator", "Type", "Format"))
 _drawing = threading.Lock()  # matplotlib's settings, and its parser of formulas, are shared by all threads.
 
 
@@ -40,8 +42,8 @@ def plain(name: str) -> str:
 def svg(figure: Figure) -> str:
     """An element to put in a page. Text stays text, and the same figure gives the same bytes."""
     out = io.StringIO()
-    with _drawing, rc_context({"svg.fonttype": "none", "svg.hashsalt": "twin"}):
-        figure.savefig(
-            out, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
-        )
+    for patch in (figure.patch, *(panel.patch for panel in figure.axes)):
+        patch.set(facecolor="none", edgecolor="none")
+    with _drawing, rc_context({"svg.fonttype": "none", "svg.hashsalt": "twin"}):  # `savefig` would draw it twice.
+        FigureCanvasSVG(figure).print_svg(out, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
     return out.getvalue()[out.getvalue().index("<svg") :]
