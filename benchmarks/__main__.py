@@ -8,10 +8,14 @@ import io
 import os
 import re
 import sys
+import time
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from functools import partial
+from itertools import groupby
 from multiprocessing import get_context
+from multiprocessing.pool import Pool
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,47 +35,58 @@ Costs = tuple[Cost | None, Cost | None]
 class Bench:
     """One scale. Its folder is the current one."""
 
-    def __init__(self, n: int, seed: int, launcher) -> None:
-        self._files, self._launcher, self._warm = features.files(n, seed), launcher, n != SCALES[0]
+    def __init__(self, n: int, seed: int, launcher: Pool, live: bool) -> None:
+        self._files, self._launcher, self._live = features.files(n, seed), launcher, live
         self._writers = {found[1]: row for row in features.offline(n) if (found := re.search(r"-o (\S+)", row.command))}
+        self._cold = n == SCALES[0] and not live
 
-    def python(self, *words: str) -> Cost:
+    def measure(self, rows: list[Row]) -> Iterator[tuple[Row, Costs]]:
+        for is_page, (*alike,) in groupby(rows, lambda row: row.is_page):
+            yield from zip(alike, self._pages(alike) if is_page else map(self._feature, alike), strict=True)
+
+    def limit(self, row: Row) -> Cost:
+        key, _, file = row.limit.partition(" ")
+        collector = "import atexit, gc; gc.disable(); atexit.register(gc.freeze); "
+        return self._python("-c", collector + LIMITS[key].replace("FILE", file))
+
+    def _python(self, *words: str) -> Cost:
         return self._launcher.apply(of_process, ([sys.executable, *words], Path.cwd()))[0]
 
-    def provide(self, text: str) -> None:
+    def _provide(self, text: str) -> None:
         """Makes the files that the text names, but for its output."""
         for name in re.split(r"-o \S+|[ =&]", text):
             if name in self._files and not Path(name).exists():
-                self.provide("network.yaml" * (name == "response.jsonl"))
+                self._provide("network.yaml" * (name == "response.jsonl"))
                 self._files[name](Path(name))
             elif name in self._writers and not Path(name).exists():
-                self.command(self._writers[name])
+                self._command(self._writers[name])
 
-    def command(self, row: Row) -> Cost:
-        self.provide(row.command)
-        return self.python("-m", "twin", *row.command.split())
+    def _command(self, row: Row) -> Cost:
+        self._provide(row.command)
+        return self._python("-m", "twin", *row.command.split())
 
-    def feature(self, row: Row, once: bool = False) -> Costs:
-        """The small call goes first, so the commands find compiled code, and is timed when it has loaded its own."""
-        self.provide(f"{row.command} {row.reads}")
+    def _feature(self, row: Row) -> Costs:
+        """One call goes untimed, to compile what the command needs and to load it for the other calls."""
+        self._provide(f"{row.command} {row.reads}")
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            if row.call and not (self._warm or once):
+            if row.call and self._cold:
                 row.call()
-            return self.command(row) if row.command else None, row.call and of_call(row.call)
+            return self._command(row) if row.command else None, row.call and of_call(row.call)
 
-    def pages(self, rows: list[Row]) -> list[Costs]:
+    def _pages(self, rows: list[Row]) -> Iterator[Costs]:
         def fetch(address: str) -> None:
             status, page = console.ask(f"{address}&token={console.token}")
             assert status == 200, page
 
-        self.provide(" ".join(row.command for row in rows))
-        with serving(Path.cwd()) as console:
-            fetch("/examine?")  # What the console itself loads at its start.
-            return [tuple(of_call(partial(fetch, row.command), console.process.pid) for _ in "12") for row in rows]
-
-    def limit(self, row: Row) -> Cost:
-        key, _, file = row.limit.partition(" ")
-        return self.python("-c", LIMITS[key].replace("FILE", file))
+        self._provide(" ".join(["stopping-spsa.json", *(row.command for row in rows)]))
+        Path("stopping-spsa.json").touch()  # The console loads the newest strategy as it starts, and no row shows this.
+        with serving(Path.cwd(), NAME if self._live else None) as console:
+            fetch("/examine?")
+            for _ in range(5 * self._live):  # So that it takes the twin's clock, and has steps to show.
+                fetch("/?after=")
+                time.sleep(0.5)
+            for row in rows:
+                yield tuple(of_call(partial(fetch, row.command), console.process.pid) for _ in range(2))
 
 
 def cells(small: Cost | None, large: Cost | None, clock: str) -> list[str]:
@@ -82,21 +97,35 @@ def cells(small: Cost | None, large: Cost | None, clock: str) -> list[str]:
     return [shown, f"{times[1] / times[0]:.1f}" if times[0] else "", f"{small.mib:.0f}, {large.mib:.0f}"]
 
 
+def show(rows: list[Row], found: dict[str, list[Costs]], limits: dict[str, str], clock: str) -> None:
+    for is_page, titles in ((False, ("Command", "Python")), (True, ("First request", "Again"))):
+        head = ["Feature", "Small input", *(cell for title in titles for cell in (f"{title}, s", "Growth", "MiB"))]
+        lines = [[*head, "Limit, s"], ["---"] * 9]
+        for row in (row for row in rows if row.is_page == is_page):
+            both = (cell for pair in zip(*found[row.name], strict=True) for cell in cells(*pair, clock))
+            lines.append([f"`{row.name}`", row.size, *both, limits.get(row.limit, "")])
+        if len(lines) > 2:
+            print(*(f"| {' | '.join(line[:-1] if is_page else line)} |" for line in lines), "", sep="\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="Only the rows whose names hold one of these.")
-    parser.add_argument("--live", action="store_true", help="The rows that need a Docker engine, and no others.")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("names", nargs="*", default=[""], metavar="NAME", help="Only rows with this in their names.")
+    which.add_argument("--live", action="store_true", help="The rows that need a Docker engine, and no others.")
     parser.add_argument("--seed", type=int, default=0, help="Of the inputs.")
     parser.add_argument("--cpu", action="store_true", help="Processor time in place of the clock's.")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Keep the inputs here, or use those that are.")
     options = parser.parse_args()
-    clock = "cpu_seconds" if options.cpu else "seconds"
+    clock, os.environ["TWIN_NAME"] = "cpu_seconds" if options.cpu else "seconds", NAME
 
-    def chosen(rows: list[Row]) -> list[Row]:
-        return [row for row in rows if any(name in row.name for name in options.names or [""]) and not options.live]
+    def chosen(n: int) -> list[Row]:
+        rows = features.live(n) if options.live else features.offline(n)
+        return [row for row in rows if any(name in row.name for name in options.names)]
 
-    found: defaultdict[str, list[Costs]] = defaultdict(list)
-    limits: dict[str, str] = {"": ""}
+    if not chosen(1):
+        parser.error(f"no row has such a name; they are {', '.join(row.name for row in features.offline(1))}")
+    found, limits = defaultdict(list), {}
     with ExitStack() as stack:
         launcher = stack.enter_context(get_context("spawn").Pool(1))
         root = (options.keep or Path(stack.enter_context(TemporaryDirectory()))).absolute()
@@ -105,32 +134,15 @@ def main() -> None:
             stack.callback(client.down, NAME)
         for n in SCALES:
             (folder := root / f"seed-{options.seed}-scale-{n}").mkdir(parents=True, exist_ok=True)
+            (folder / "live.jsonl").unlink(missing_ok=True)  # `collect` would only carry on with it.
             with chdir(folder):
-                bench = Bench(n, options.seed, launcher)
-                Path("live.jsonl").unlink(missing_ok=True)
-                for row in features.live(n, NAME) if options.live else chosen(features.offline(n)):
-                    found[row.name].append(bench.feature(row, once=options.live))
-                    print(row.name, row.size, *filter(None, found[row.name][-1]), file=sys.stderr)
-                    if n == SCALES[-1] and row.limit not in limits:
+                bench = Bench(n, options.seed, launcher, options.live)
+                for row, costs in bench.measure(chosen(n)):
+                    print(row.name, row.size, *filter(None, costs), file=sys.stderr)
+                    found[row.name].append(costs)
+                    if n == SCALES[-1] and row.limit and row.limit not in limits:
                         limits[row.limit] = f"{getattr(bench.limit(row), clock):.2f} {row.limit.split()[0]}"
-                if pages := chosen(features.pages(n)):
-                    for row, costs in zip(pages, bench.pages(pages), strict=True):
-                        found[row.name].append(costs)
-
-    for rows, first, second in (
-        (features.offline(1) + features.live(1, NAME), "Command", "Python"),
-        (features.pages(1), "First request", "Again"),
-    ):
-        lines = [
-            ["Feature", "Small input", f"{first}, s", "Growth", "MiB", f"{second}, s", "Growth", "MiB", "Limit, s"]
-        ]
-        for row in (row for row in rows if row.name in found):
-            both = (cell for pair in zip(*found[row.name], strict=True) for cell in cells(*pair, clock))
-            lines.append([f"`{row.name}`", row.size, *both, limits[row.limit]])
-        if len(lines) > 1:
-            width = 9 if any(line[-1] for line in lines[1:]) else 8
-            head, *rest = (f"| {' | '.join(line[:width])} |" for line in lines)
-            print(head, "|---" * width + "|", *rest, "", sep="\n")
+    show(chosen(1), found, limits, clock)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What `python -m benchmarks` times, at the scale n of 1 or 10. Each row runs in the folder of its inputs."""
 
 import json
+import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from importlib import import_module
@@ -13,14 +14,18 @@ import gymnasium
 import numpy as np
 
 from benchmarks import inputs, logs
+from learners.stopping.problem import Problem
 from twin import client
 from twin.evaluation.common import Request as Evaluation
+from twin.evaluation.replay import evaluate_on
 from twin.identification.models import Options, fit_model
 from twin.identification.sources import read_sources
 from twin.logs.options import LogOptions
 from twin.logs.summary import summarise
+from twin.reports.fit import write_fit
 from twin.streaming.source import find_source
 from twin.streaming.steps import stream
+from twin.topology.campaign import Move
 from twin.topology.drawing import as_svg
 from twin.topology.loading import load_topology
 from twin.traces.collection import collect
@@ -29,7 +34,7 @@ from twin.training import problem_module
 from twin.training.common import Request
 from twin.watching import session
 
-# Each limit is a whole Python process that does no more than this.
+# Each limit is a whole Python process that does no more than this, and collects no garbage.
 LIMITS = {
     "typer": "import typer",
     "YAML": "import typer, pydantic, yaml; pydantic.create_model('A', a=int); yaml.safe_load(open('FILE'))",
@@ -45,12 +50,16 @@ class Row(NamedTuple):
     name: str
     size: str
     command: str = ""
-    """After `twin`. A row whose command writes a file with -o provides it to the others."""
+    """The words after `twin`, or an address in the console. What it writes with -o is there for other rows."""
     call: Callable[[], object] | None = None
     limit: str = ""
     """A key of LIMITS, and its FILE."""
     reads: str = ""
     """The files of a row that has no command."""
+
+    @property
+    def is_page(self) -> bool:
+        return self.command.startswith("/")
 
 
 def files(n: int, seed: int) -> dict[str, Callable[[Path], object]]:
@@ -65,7 +74,7 @@ def files(n: int, seed: int) -> dict[str, Callable[[Path], object]]:
         "live.yaml": document(lambda _: inputs.topology(6 * n)),
         "model.json": document(lambda random: inputs.model(random, 20 * n)),
         "mtd.yaml": document(lambda random: inputs.mtd_model(random, *((3, 1), (6, 5))[n > 1])),
-        "random.pomdp": lines(lambda random: inputs.pomdp(random, 1000 * n)),
+        "random.pomdp": lines(lambda random: inputs.pomdp(random, 500 * n)),
         "bursts.csv": lines(lambda random: inputs.bursts(random, 1000 * n)),
         "attacks.csv": lines(lambda _: inputs.attacks(1000 * n)),
         "run.jsonl": lines(lambda random: inputs.run(random, 2000 * n)),
@@ -86,12 +95,12 @@ def _train(name: str, size: str, source: str, **settings: object) -> Row:
     return Row(f"train-{name}", size, command, lambda: trainer.train(request), "numba")
 
 
-def _evaluate(problem: str, others: str, episodes: int, report: bool = False, what: str = "") -> Row:
+def _evaluate(problem: str, others: str, episodes: int, on: str = "", report: bool = False) -> Row:
     strategies, page = [f"{problem}.json", *others.split()], Path("report.html") if report else None
     command = f"evaluate {' '.join(strategies)} --episodes {episodes}" + f" --report {page}" * report
     request = Evaluation(strategies, episodes=episodes, report=page)
     module, name = import_module(f"twin.evaluation.{problem}"), f"{'report' if report else 'evaluate'}-{problem}"
-    return Row(name, f"{episodes:,} episodes{what}", command, lambda: module.evaluate(request), "numba")
+    return Row(name, f"{on}{episodes:,} episodes", command, lambda: module.evaluate(request), "numba")
 
 
 def _compare(problem: str, source: str, method: str, seeds: int, **settings: object) -> Row:
@@ -100,7 +109,13 @@ def _compare(problem: str, source: str, method: str, seeds: int, **settings: obj
         return study(Path(source) if source else None, [method], settings, range(seeds)).run()
 
     command = f"compare {source} --problem {problem} --method {method} --seeds {seeds}{_sets(settings)}"
-    return Row(f"compare-{problem}", f"{seeds} seed of `{method}`", command, call, "numba")
+    return Row(
+        f"compare-{problem}",
+        f"{20 * seeds} bins, " * source.endswith(".json") + f"{seeds} seed of `{method}`",
+        command,
+        call,
+        "numba",
+    )
 
 
 def _identify(name: str, size: str, source: str, flags: str = "", options: Options | None = None, **reading) -> Row:
@@ -124,7 +139,7 @@ def _watch() -> None:
     session.watch(request, print)
 
 
-def _environment(name: str, steps: int, count: int, **options: str) -> Row:
+def _environment(name: str, on: str, steps: int, count: int, **options: str) -> Row:
     def play() -> None:
         module = f"learners.{name.removesuffix('Defender').lower()}.env:twin/{name}-v0"
         env = gymnasium.make_vec(module, count, **options) if count > 1 else gymnasium.make(module, **options)
@@ -136,98 +151,110 @@ def _environment(name: str, steps: int, count: int, **options: str) -> Row:
                 env.reset()
 
     label, size = f"env-{name.removesuffix('Defender').lower()}" + "-vector" * (count > 1), f"{steps:,} steps"
-    return Row(label, size + f" of {count:,}" * (count > 1), call=play, reads=" ".join(options.values()))
+    size = f"{on} for {size}" if "Response" in name else f"{on}, {size}".lstrip(", ")
+    return Row(label, size + f" for {count:,} at once" * (count > 1), call=play, reads=" ".join(options.values()))
+
+
+def _replay() -> object:
+    options = LogOptions(intrusions=Path("attacks.csv"))
+    return evaluate_on(Evaluation(["stopping.json"]), [Path("bursts.csv")], None, options)
+
+
+def _fit_report() -> None:
+    fit = fit_model(read_sources([Path("run.jsonl")], None, LogOptions()), Options())
+    write_fit(Path("report.html"), *fit, Problem(), 0)
 
 
 def offline(n: int) -> list[Row]:
+    """In a size, each number before "for" grows with n."""
     nodes, bins, steps, alerts = f"{20 * n} nodes", f"{20 * n} bins", f"{2000 * n:,} steps", f"{100_000 * n:,} alerts"
     network, run, labels = "network.yaml", [Path("run.jsonl")], "--intrusions attacks.csv"
-    tables = [(kind, Path(f"steps.{kind}")) for kind in ("parquet", "csv")]
+    bursts, states, entries = f"{1000 * n:,} steps with bursts", f"{500 * n:,} states", f"{3 * n} phases times defences"
+    rounds, episodes, tables = 100_000 * n, 5000 * n, [(kind, Path(f"steps.{kind}")) for kind in ("parquet", "csv")]
+    watch, weighed = "watch stopping.json eve.log --once --step 1s", Options(features=["node", "class"])
     return [
         Row("help", "", "--help", limit="typer"),
         Row("validate", nodes, f"validate {network}", lambda: load_topology(network), f"YAML {network}"),
         Row("graph", nodes, f"graph {network} --svg", lambda: as_svg(load_topology(network)), f"YAML {network}"),
         *(_alerts(name, alerts) for name in ("eve", "snort3-json", "suricata-fast", "csv-dates")),
-        Row("watch", f"{alerts} in {5000 * n:,} steps", "watch stopping.json eve.log --once --step 1s", _watch),
+        Row("watch", f"{alerts} in {5000 * n:,} steps", watch, _watch, "lines eve.log"),
         *(
             Row(f"export-{kind}", steps, f"export run.jsonl -o {to}", lambda to=to: export(run, to), "JSON run.jsonl")
             for kind, to in tables
         ),
         _identify("run", steps, "run.jsonl"),
-        _identify(
-            "features", steps, "run.jsonl", "--feature node --feature class", Options(features=["node", "class"])
-        ),
-        _identify("log", f"{1000 * n:,} steps with bursts", "bursts.csv", labels, intrusions=Path("attacks.csv")),
-        _identify("response", f"{nodes}, for 200 steps", "response.jsonl"),
+        _identify("features", steps, "run.jsonl", "--feature node --feature class", weighed),
+        _identify("log", bursts, "bursts.csv", labels, intrusions=Path("attacks.csv")),
+        _identify("response", f"{nodes} for 200 steps", "response.jsonl"),
         _identify("mtd", steps, "mtd.jsonl"),
         _train("stopping", bins, "model.json"),
-        _train("stopping-spsa", f"{60 * n} iterations", "model.json", iterations=60 * n),
+        _train("stopping-spsa", f"{bins}, {60 * n} iterations", "model.json", iterations=60 * n),
         _train("game", bins, "model.json"),
-        _train("game-tfp", f"{n} round", "model.json", rounds=n),
-        _train("response", f"{nodes}, for 3 rounds", network, model="response-fit.json", rounds=3),
-        _train("mtd", "3 phases by 1 defence; then 6 by 5", "mtd.yaml"),
-        _train("pomdp", f"{1000 * n:,} states, to a gap of 9", "random.pomdp", precision=9),
-        _train("web", f"{100_000 * n:,} rounds", "", rounds=100_000 * n),
-        _train("markov", f"{10_000 * n:,} episodes", "env1", episodes=10_000 * n),
-        _evaluate("stopping", "any-alert timer", 10_000 * n),
-        _evaluate("game", "any-alert", 10_000 * n),
-        _evaluate("response", "", 200, what=f" on {nodes}"),
-        _evaluate("mtd", "never always", 10_000 * n),
-        _evaluate("pomdp", "", 10_000 * n),
+        _train("game-tfp", f"{bins} for 5 rounds", "model.json", rounds=5),
+        _train("response", f"{nodes} for 3 rounds", network, model="response-fit.json", rounds=3),
+        _train("mtd", entries, "mtd.yaml"),
+        _train("pomdp", f"{states} for a gap of 10", "random.pomdp", precision=10),
+        _train("web", f"{rounds:,} rounds", "", rounds=rounds),
+        _train("markov", f"{episodes:,} episodes", "env1", episodes=episodes),
+        _evaluate("stopping", "any-alert timer", episodes, f"{bins}, "),
+        _evaluate("game", "any-alert", episodes, f"{bins}, "),
+        _evaluate("response", "", 200, f"{nodes} for "),
+        _evaluate("mtd", "never always", episodes, f"{entries}, "),
+        _evaluate("pomdp", "", 10_000, f"{states} for "),
         _evaluate("web", "never always", 20 * n),
-        _evaluate("markov", "maximal", 10_000 * n),
-        _evaluate("stopping", "any-alert timer", 10_000 * n, report=True),
-        Row("replay", f"{1000 * n:,} steps", f"evaluate stopping.json --replay bursts.csv {labels}", limit="numba"),
-        Row("report-fit", steps, "identify run.jsonl -o reported.json --report report.html", limit="numba"),
-        _compare("stopping", "model.json", "spsa", n, iterations=30),
+        _evaluate("markov", "maximal", episodes),
+        Row("evaluate-replay", bursts, f"evaluate stopping.json --replay bursts.csv {labels}", _replay, "numba"),
+        _evaluate("stopping", "any-alert timer", episodes, f"{bins}, ", report=True),
+        _evaluate("response", "", 20, f"{nodes} for ", report=True),
+        Row("report-fit", steps, "identify run.jsonl -o reported.json --report report.html", _fit_report, "numba"),
+        _compare("stopping", "model.json", "spsa", n, iterations=10),
         _compare("game", "model.json", "tfp", n, rounds=1),
-        _compare("web", "", "cmabfas", n, rounds=50_000),
-        _compare("markov", "env1", "bql", n, episodes=500),
-        *(_environment("Stopping", *shape, model="model.json") for shape in ((5000 * n, 1), (1000 * n, 1024))),
-        *(_environment("GameDefender", *shape, model="model.json") for shape in ((5000 * n, 1), (500 * n, 1024))),
-        *(_environment("ResponseDefender", *shape, game="response.json") for shape in ((200 * n, 1), (10 * n, 16))),
-        *(_environment("MarkovDefender", *shape, game="env2") for shape in ((5000 * n, 1), (500 * n, 1024))),
-    ]
-
-
-def pages(n: int) -> list[Row]:
-    """Here `command` is an address in the console."""
-    steps, nodes, bins = f"{2000 * n:,} steps", f"{20 * n} nodes", f"{20 * n} bins"
-    return [
+        _compare("web", "", "cmabfas", n, rounds=10_000),
+        _compare("markov", "env1", "bql", n, episodes=200),
+        *(_environment("Stopping", bins, *shape, model="model.json") for shape in ((5000 * n, 1), (1000 * n, 1024))),
+        *(_environment("GameDefender", bins, *shape, model="model.json") for shape in ((5000 * n, 1), (500 * n, 1024))),
+        *(_environment("ResponseDefender", nodes, *shape, game="response.json") for shape in ((1000, 1), (100, 16))),
+        *(_environment("MarkovDefender", "", *shape, game="env2") for shape in ((5000 * n, 1), (500 * n, 1024))),
         Row("console-examine-run", steps, "/examine?run=run.jsonl&first="),
         Row("console-examine-stopping", bins, "/examine?first=stopping.json&second=any-alert"),
         Row("console-examine-game", bins, "/examine?first=game.json"),
         Row("console-examine-response", nodes, "/examine?first=response.json"),
         Row("console-results-run", steps, "/results?file=mtd.jsonl"),
-        Row("console-results-strategy", bins, "/results?file=stopping-spsa.json"),
+        Row("console-results-strategy", bins, "/results?file=game-tfp.json"),
         Row("console-report-game", bins, "/report?file=game.json"),
-        Row("console-report-mtd", "3 phases by 1 defence; then 6 by 5", "/report?file=mtd.json"),
-        Row("console-report-web", f"{100_000 * n:,} rounds", "/report?file=web.json"),
-        Row("console-report-markov", f"{10_000 * n:,} episodes", "/report?file=markov.json"),
+        Row("console-report-mtd", entries, "/report?file=mtd.json"),
+        Row("console-report-pomdp", states, "/report?file=pomdp.json"),
+        Row("console-report-web", f"a strategy of {rounds:,} rounds", "/report?file=web.json"),
+        Row("console-report-markov", f"a strategy of {episodes:,} episodes", "/report?file=markov.json"),
     ]
 
 
-def live(n: int, name: str) -> list[Row]:
-    """In this order, in a twin of this name."""
+def live(n: int) -> list[Row]:
+    """In this order, in the twin that TWIN_NAME names."""
+
+    def twin() -> client.Twin:
+        return client.connect(os.environ["TWIN_NAME"])
 
     def collected() -> None:
         with TemporaryDirectory() as folder:
-            collect(client.connect(name), Path(folder, "run.jsonl"), 5, step_seconds=1)
+            collect(twin(), Path(folder, "run.jsonl"), 5, step_seconds=1)
 
     def streamed() -> None:
-        with closing(stream(find_source(name, None, None), 1, None, print)) as lines:
+        with closing(stream(find_source(os.environ["TWIN_NAME"], None, None), 1, None, print)) as lines:
             list(islice(lines, 2))
 
-    nodes = f"{6 * n} nodes"
-    rows = [
-        Row("up", nodes, "up live.yaml"),
-        Row("inspect", nodes, "inspect", lambda: client.connect(name).status(), "client"),
-        Row("exec", nodes, "exec clients true", lambda: list(client.connect(name).run("clients", ["true"])), "client"),
-        Row("act", nodes, "act block-gateway", lambda: client.connect(name).act("block-address attacker"), "client"),
-        Row("reset", nodes, "act reset", limit="client"),
-        Row("collect", f"{nodes}, for 5 steps of 1 s", "collect --steps 5 --step 1s -o live.jsonl", collected),
-        Row("evaluate", f"{nodes}, for 1 episode", "evaluate timer --model model.json --live --episodes 1 --set p=1"),
-        Row("stream", f"{nodes}, for 2 steps of 1 s", "stream --steps 2 --step 1s", streamed),
-        Row("down", nodes, "down"),
+    nodes, probe = f"{6 * n} nodes", Move(do="probe", target="zone0-server", tries=1)
+    evaluate = "evaluate timer --model model.json --live --episodes 1 --step 1s --set p=1"
+    return [
+        Row("live-up", nodes, "up live.yaml"),
+        Row("live-inspect", nodes, "inspect", lambda: twin().status(), "client"),
+        Row("live-exec", nodes, "exec clients true", lambda: list(twin().run("clients", ["true"])), "client"),
+        Row("live-attack", nodes, f"attack probe {probe.target} --tries 1", lambda: twin().strike(probe), "client"),
+        Row("live-act", nodes, "act block-address attacker", lambda: twin().act("block-address clients"), "client"),
+        Row("live-reset", nodes, "act reset", limit="client"),
+        Row("live-collect", f"{nodes} for 5 steps of 1 s", "collect --steps 5 --step 1s -o live.jsonl", collected),
+        Row("live-evaluate", f"{nodes} for 1 short episode", evaluate),
+        Row("live-stream", f"{nodes} for 2 steps of 1 s", "stream --steps 2 --step 1s", streamed),
+        Row("console-live", nodes, "/?"),
+        Row("live-down", nodes, "down"),
     ]
-    return [row._replace(name=f"live-{row.name}", command=f"{row.command} --name {name}") for row in rows]

@@ -1,5 +1,6 @@
 """The cost of a process or of a call. A child's peak memory starts at its parent's, so this imports nothing large."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -38,6 +39,7 @@ def of_process(words: list[str], folder: Path) -> tuple[Cost, bytes]:
 def of_call(work: Callable[[], object], pid: int | None = None) -> Cost:
     """With the processor time of this or another process, and how far its resident memory rose."""
     process = psutil.Process(pid)
+    ctypes.CDLL(None).malloc_trim(0)  # Or memory that earlier work has freed would hide this work's.
     Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # Linux then forgets the peak.
     resident, cpu, began = process.memory_info().rss, sum(process.cpu_times()[:2]), time.perf_counter()
     work()
