@@ -1,6 +1,6 @@
 """Each server's sensor, from runs of `twin collect --problem response`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,7 +75,8 @@ def identify(sources: Sequence[Path], output: Path) -> tuple[dict[str, Any], str
     origin = {"sources": [path.name for path in sources], "seeds": [header.seed for header, _ in runs]}
     origin |= {"ids": first.ids, "topology": first.topology.get("name")}
     with_signs = all(heard.sign is not None for seen in pooled.values() for heard in seen)
-    nodes = {name: _sensor(own, pooled, with_signs) for name, own in counts.items()}
+    tallied = {cause: Counter(seen) for cause, seen in pooled.items()}
+    nodes = {name: _sensor(own, tallied, with_signs) for name, own in counts.items()}
     write_json(output, Sensors.model_validate({"nodes": nodes, "step_seconds": first.step_seconds, "origin": origin}))
 
     sides = {"quiet": pooled["wait"], "intrusion": pooled["compromised"]}
@@ -103,19 +104,19 @@ def _share(seen: list[_Heard]) -> float:
     return float(np.mean([bool(heard.sign) for heard in seen]))
 
 
-def _sensor(own: dict[str, list[_Heard]], pooled: dict[str, list[_Heard]], with_signs: bool) -> NodeSensor:
+def _sensor(own: dict[str, list[_Heard]], pooled: dict[str, Counter[_Heard]], with_signs: bool) -> NodeSensor:
     """The last bin starts no higher than a usual compromise, so that anything louder counts as one too."""
-    usual = np.median([heard.alerts for heard in own["compromised"] or pooled["compromised"]])
+    usual = np.median([heard.alerts for heard in own["compromised"] or pooled["compromised"].elements()])
     edges = _EDGES[: max(2, np.searchsorted(_EDGES, usual, "right"))]
 
-    def binned(seen: list[_Heard]) -> np.ndarray:
-        alerts, sign = np.array(seen, float).reshape(-1, 2).T
+    def binned(seen: Counter[_Heard]) -> np.ndarray:
+        alerts, sign = np.array(list(seen), float).reshape(-1, 2).T
         bins = np.where(with_signs & (sign == 1), len(edges), np.searchsorted(edges, alerts, "right") - 1)
-        return np.bincount(bins, minlength=len(edges) + with_signs)
+        return np.bincount(bins, list(seen.values()), len(edges) + with_signs)
 
     # A move that no server met is taken to sound like a scan.
     others = {cause: binned(pooled[cause] or pooled["scan"]) for cause in CAUSES}
-    rows = np.array([binned(own[c]) + _BORROWED * others[c] / others[c].sum() + _ANYTHING for c in CAUSES])
+    rows = np.array([binned(Counter(own[c])) + _BORROWED * others[c] / others[c].sum() + _ANYTHING for c in CAUSES])
     counts, chances = rows[:, : len(edges)], np.round(rows[:, -1] / rows.sum(axis=1), 6).tolist()
     counts = np.round(counts / counts.sum(axis=1, keepdims=True), 6)
     return NodeSensor.of(edges.tolist(), counts, chances if with_signs else None)
