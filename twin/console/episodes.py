@@ -137,6 +137,8 @@ class _Nodes(Simulation):
         first, parts = self.players[0], self.players[0].profile.parts
         if (player.names, player.profile.parts.routes) != (first.names, parts.routes):
             raise InputError(f"{player.name} was trained on other nodes or zones than {first.name}")
+        if player.profile.parts.game.hears_signs > parts.game.hears_signs:
+            raise InputError(f"{player.name} relies on signs of a compromise, which the game of {first.name} lacks")
         guarantee, worst = worst_attacker(parts, player.compiled)
         attacker = worst if self.attacker == "worst" else learned_attacker(first.profile)
         horizon = ceil(log(SIMULATED_TAIL, parts.game.constants.gamma))

@@ -126,9 +126,12 @@ def _strategy(workspace: Workspace, file: File) -> dict[str, Any]:
 def _model(workspace: Workspace, file: File) -> dict[str, Any]:
     if not file.heading.nodes:
         return {"model": file.load(), "distributions": evaluation_figures.distributions(file.load())}
-    sensors = read_json(file.path, Sensors).nodes
-    means = [[name, *(f"{mean:.2f}" for mean in sensor.table() @ sensor.edges)] for name, sensor in sensors.items()]
-    return {"model": None, "sensors": (["node", *CAUSES], means)}
+    rows = []
+    for name, sensor in read_json(file.path, Sensors).nodes.items():
+        rows.append([name, *(f"{mean:.2f}" for mean in sensor.counts() @ sensor.edges)])
+        if sensor.signs:
+            rows.append([f"{name}, signs", *(f"{chance:.1%}" for chance in sensor.signs)])
+    return {"model": None, "sensors": (["node", *CAUSES], rows)}
 
 
 def _sources(workspace: Workspace, model: File) -> tuple[File, ...]:
