@@ -60,6 +60,14 @@ def test_methods_are_compared_over_seeds(twin):
     assert Path("r.html").read_text().count("<svg") == 3
 
 
+def test_a_randomised_search_is_run_for_every_seed(twin, layered):
+    resamples = [{"quiet": layered.quiet, "intrusion": layered.intrusion}] * 2
+    model = {"format": 1, "edges": layered.edges, **resamples[0], "resamples": resamples}
+    Path("model.json").write_text(json.dumps(model))
+    found = twin("compare model.json --method randomised --seeds 2 --set p=0.1 --set iterations=1 --set episodes=20")
+    assert [run["seed"] for run in found["methods"][0]["runs"]] == [0, 1]
+
+
 def test_ctrl_c_in_a_study_keeps_the_finished_runs(twin):
     def interrupt(method, done, total):
         if done > total / 2:
