@@ -254,7 +254,7 @@ def live(n: int) -> list[Row]:
         Row("live-reset", nodes, "act reset", limit="client"),
         Row("live-collect", f"{nodes} for 5 steps of 1 s", "collect --steps 5 --step 1s -o live.jsonl", collected),
         Row("live-evaluate", f"{nodes} for 1 short episode", evaluate),
-        Row("live-stream", f"{nodes} for 2 steps of 1 s", "stream --steps 2 --step 1s", streamed),
+        Row("live-stream", f"{nodes} for its first 2 steps", "stream --steps 2 --step 1s", streamed),
         Row("console-live", nodes, "/?"),
         Row("live-down", nodes, "down"),
     ]
