@@ -16,7 +16,7 @@ from learners.arrays import Floats, Ints
 from learners.observations import Record
 from learners.progress import Progress, unwatched
 from learners.response.grid import beliefs, filtering
-from learners.response.model import COMPROMISED, WAIT
+from learners.response.model import COMPROMISED, HEALTHY, WAIT
 from learners.response.responses import attack_sweep, best_defence, defence_sweep, exploit
 from learners.response.rules import Decomposition, Rules
 from learners.response.strategy import Pair, Plan, Profile
@@ -120,12 +120,13 @@ def scored(
 class _SelfPlay:
     """Against the worst attacker, a precaution gains about what it costs. Against any other it is mostly waste.
 
-    So responses at a server that is not compromised count as dearer in self-play, though never in the bounds.
+    So in self-play, though never in the bounds, all that a server loses while it is not compromised counts as dearer.
+    That includes its outage, or staying out of service would beat coming back.
     """
 
     def __init__(self, rules: Rules, side: int, doubt: float, thrift: float) -> None:
         self._rules, self._grid, self._doubt, self._played = rules, beliefs(side), doubt, 0
-        self._surcharge = thrift * (rules.reward[..., [WAIT]] - rules.reward)
+        self._surcharge = thrift * (rules.reward[0, HEALTHY, WAIT] - rules.reward)
         self._surcharge[:, COMPROMISED] = 0
         self._pair = Pair.waiting(rules, side)
         self._values = np.zeros(self._pair.attack.shape[:3]), np.zeros(self._pair.attack.shape[:2])

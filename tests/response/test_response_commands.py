@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from learners.response.model import SCAN
+from learners.response.dfsp import Method
+from learners.response.model import RESPONSES, SCAN
 from learners.response.rules import Decomposition
 from learners.response.sensors import EXAMPLE, Sensors
 from learners.response.simulator import SimulatedWorld, board_of
-from tests.response.games import SHARP
+from tests.response.games import SHARP, seated, tree
 from twin.errors import InputError, TwinError
 from twin.evaluation.common import Request
 from twin.evaluation.response import evaluate
@@ -242,3 +243,14 @@ def test_a_damaged_strategy_is_refused(twin, trained, place, value, message):
     Path("s.json").write_text(json.dumps(data))
     with pytest.raises(InputError, match=f"s.json.*{message}"):
         twin("evaluate s.json")
+
+
+def test_a_false_alarm_leaves_no_server_out_of_service_for_good():
+    busy = read_json(SHIPPED, Sensors).nodes["shop-1"]
+    found = Method().solve(Decomposition(tree(None, sensor=busy, can=("scan", "exploit", *RESPONSES[1:]))))
+    games, steps_out = seated(found.parts, found.profile()), 0
+    games.reset(0, np.arange(200))
+    for _ in range(400):
+        games.step(attacks=np.zeros_like(games.modes))
+        steps_out = (steps_out + 1) * (games.statuses > 0)
+    assert steps_out.max() < 15

@@ -8,7 +8,7 @@ from learners.response import players
 from learners.response.baselines import BLIND, deafened
 from learners.response.dfsp import Method
 from learners.response.grid import beliefs, corners
-from learners.response.model import ISOLATE, RECOVER, SHUT_DOWN, WAIT
+from learners.response.model import RECOVER, SHUT_DOWN, WAIT
 from learners.response.rules import Decomposition
 from learners.response.sensors import NodeSensor
 from tests.response.games import BEACONING, DEFAULTS, SHARP, brisk, game_like, seated, tree
@@ -99,18 +99,17 @@ def test_a_response_priced_out_of_use_does_not_widen_the_bounds():
     assert (dearer.lower, dearer.upper) == pytest.approx((dear.lower, dear.upper), abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("method", "answers"), [(Method(tolerance=0.005), [RECOVER, SHUT_DOWN]), (Method(), [RECOVER, SHUT_DOWN, ISOLATE])]
-)
-def test_a_loud_beacon_is_answered_from_any_belief(method, answers):
+@pytest.mark.parametrize(("method", "chance"), [(Method(tolerance=0.005), 0.99), (Method(), 0.97)])
+def test_a_loud_beacon_leads_to_cleaning_from_any_belief(method, chance):
+    """The default ends after 12 rounds here, when the first ones still have some weight."""
     profile = method.solve(Decomposition(tree(None, sensor=SHARP))).profile()
     (pair,), (rules,) = profile.pairs, profile.parts.rules
-    cleans = pair.defend[0][:, answers].sum(axis=1)
+    cleans = pair.defend[0][:, [RECOVER, SHUT_DOWN]].sum(axis=1)
     loud = pair.filter(rules, profile.doubt)[..., -1, :2]
     for mode, response in np.argwhere(rules.after == 0):
         for row, column in loud[mode, :, response]:
             first, *weights = corners(row, column, pair.side)
-            assert weights @ cleans[first + np.array([0, 1, pair.side, pair.side + 1])] > 0.99
+            assert weights @ cleans[first + np.array([0, 1, pair.side, pair.side + 1])] > chance
 
 
 def test_thrift_spares_an_unattacked_server_within_the_tolerance():
