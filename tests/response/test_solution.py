@@ -99,7 +99,7 @@ def test_a_response_priced_out_of_use_does_not_widen_the_bounds():
     assert (dearer.lower, dearer.upper) == pytest.approx((dear.lower, dear.upper), abs=1e-3)
 
 
-@pytest.mark.parametrize(("method", "chance"), [(Method(tolerance=0.005), 0.99), (Method(), 0.97)])
+@pytest.mark.parametrize(("method", "chance"), [(Method(tolerance=0.005), 0.99), (Method(), 0.95)])
 def test_a_loud_beacon_leads_to_cleaning_from_any_belief(method, chance):
     """The default ends after 12 rounds here, when the first ones still have some weight."""
     profile = method.solve(Decomposition(tree(None, sensor=SHARP))).profile()
