@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PROTO_OUT ?= .
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 # As root, install packages $(2) if the program $(1) is missing. Otherwise its tests skip.
 need = command -v $(1) || [ "$$(id -u)" != 0 ] || { apt-get update && apt-get install -y --no-install-recommends $(2); }
 
@@ -14,7 +15,8 @@ demo: setup
 test: lint .venv/compiled
 	$(call need,chromium,chromium fonts-dejavu-core)
 	$(call need,java,default-jre-headless)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(PYTEST) -m "not live"
+	$(PYTEST) -m live
 
 bench: .venv/installed-dev .venv/compiled
 	$(BIN)/python -m benchmarks
@@ -28,6 +30,7 @@ lint: .venv/installed-dev
 protos: .venv/installed-dev
 	PATH=$(BIN):$$PATH $(BIN)/python -m grpc_tools.protoc -Iprotos protos/twin/rpc/*.proto \
 		--python_out=$(PROTO_OUT) --grpc_python_out=$(PROTO_OUT) --mypy_out=quiet:$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT)
+	rm $(PROTO_OUT)/twin/rpc/records_pb2_grpc.py*
 
 schemas: setup
 	$(BIN)/python -m twin.topology.json_schemas
