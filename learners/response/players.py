@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from learners.arrays import Floats, Ints
+from learners.progress import unwatched
 from learners.response.grid import Filter, beliefs, corners
 from learners.response.model import ATTACKS
 from learners.response.responses import exploit
@@ -13,6 +14,7 @@ from learners.response.rules import Decomposition, stacked
 from learners.response.sensors import SIGN
 from learners.response.strategy import Profile
 from learners.sampling import uniform
+from learners.threads import in_slices
 
 
 class Player(NamedTuple):
@@ -44,18 +46,23 @@ def _player(profile: Profile, chances: list[Floats], doubt: float) -> Player:
 
 def worst_attacker(parts: Decomposition, victim: Player) -> tuple[float, Player]:
     """A defender's guarantee in this game, which need not be its own, and the attacker that holds it to that."""
-    kind, found = np.full(len(parts.kind), -1), []
+    kind, found = np.full(len(parts.kind), -1), dict[int, tuple[float, Ints]]()
     meetings, kind[parts.servers] = np.unique(
         np.column_stack([parts.kind, victim.kind])[parts.servers], axis=0, return_inverse=True
     )
-    for real, own in meetings:
+
+    def meet(part: slice) -> None:
+        real, own = meetings[part.start]
         rules = parts.rules[real]
         columns = [0, *(_column(victim.edges, own, heard) for heard in parts.kinds[real].reports)]
         modes = own, slice(len(rules.after))
-        found.append(exploit(rules, victim.chances[modes][:, :, 0].copy(), victim.after[modes].take(columns, axis=3)))
-    values = parts.by_node([value for value, _ in found], kind)
-    chances = stacked([np.eye(len(ATTACKS))[moves] for _, moves in found])
-    return float(values.sum()), victim._replace(kind=kind, chances=chances, after=victim.after[:0])
+        defend, after = victim.chances[modes][:, :, 0].copy(), victim.after[modes].take(columns, axis=3)
+        found[part.start] = exploit(rules, defend, after)
+
+    in_slices(meet, len(meetings), 1, unwatched)
+    values, moves = zip(*(found[meeting] for meeting in range(len(meetings))), strict=True)
+    chances = stacked([np.eye(len(ATTACKS))[each] for each in moves])
+    return float(parts.by_node(values, kind).sum()), victim._replace(kind=kind, chances=chances, after=victim.after[:0])
 
 
 @njit(cache=True, inline="always")
