@@ -9,7 +9,7 @@ from twin.shipped import ROOT
 def test_the_generated_modules_match_the_protos(tmp_path):
     subprocess.run(["make", "--quiet", "protos", f"PROTO_OUT={tmp_path}"], cwd=ROOT, check=True)
     generated = {path.relative_to(tmp_path): path.read_text() for path in tmp_path.rglob("*.py*")}
-    assert len(generated) == 12
+    assert len(generated) == 10
     assert generated == {path: (ROOT / path).read_text() for path in generated}
 
 

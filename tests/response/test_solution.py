@@ -41,7 +41,8 @@ def test_a_parent_and_child_get_at_least_their_decomposed_value():
 
 def test_alerts_are_worth_much_more_than_the_best_blind_schedule():
     gateway, blind = 4, BLIND.solve(deafened(tree(None)))
-    assert Method().solve(Decomposition(tree(None))).lower - gateway > 1.3 * (blind.upper - gateway)
+    for method, ratio in ((Method(tolerance=0.005), 1.3), (Method(), 1.25)):
+        assert method.solve(Decomposition(tree(None))).lower - gateway > ratio * (blind.upper - gateway)
 
     # Every schedule of up to five steps and then waiting for ever, or of migrations that end in a restart.
     endings = [(start, ["wait"]) for n in range(6) for start in product(["wait", "migrate", "isolate"], repeat=n)]

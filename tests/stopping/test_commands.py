@@ -32,8 +32,8 @@ def test_a_hand_written_model_is_trained_and_evaluated(twin):
 
 def test_strategies_agents_and_baselines_meet_the_same_onsets(twin):
     twin("train stopping model.json --set p=0.1 -o =1+$x$<b>.json")
-    Path("mine.py").write_text("def eager(observation):\n    return observation[2] >= 1\n")
-    line = "evaluate =1+$x$<b>.json any-alert mine:eager --episodes 300 --csv e.csv --report r.html"
+    Path("hasty.py").write_text("def eager(observation):\n    return observation[2] >= 1\n")
+    line = "evaluate =1+$x$<b>.json any-alert hasty:eager --episodes 300 --csv e.csv --report r.html"
     found = twin(line, f"{AGENT}:agent")["strategies"]
     assert found[1]["ci95"] == pytest.approx(found[2]["ci95"])
     assert found[0]["mean"] > found[3]["mean"] > found[1]["mean"]
