@@ -64,7 +64,6 @@ async def serve(options: argparse.Namespace) -> None:
         from twin.web import eve  # The node image lacks it, and what it imports.
 
         eve.check(options.alerts)
-        following = asyncio.create_task(eve.follow(options.alerts, defence))
     proxy = Proxy(defence, options.site, options.bits)
     control = web.AppRunner(_control(defence, state), access_log=None)
     loop = asyncio.get_running_loop()
@@ -74,6 +73,8 @@ async def serve(options: argparse.Namespace) -> None:
         await control.setup()
         await web.UnixSite(control, options.state / SOCKET).start()
         print(f"Listening on port {server.sockets[0].getsockname()[1]}", flush=True)
+        if options.alerts:  # Only now, so that the port is always the first line.
+            following = asyncio.create_task(eve.follow(options.alerts, defence))
         saved = 0.0
         while not stopping.is_set():
             # One at a time, so that no request waits behind a batch of learning.
