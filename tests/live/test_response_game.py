@@ -52,7 +52,8 @@ def test_the_loop_from_recording_to_a_live_evaluation(lab, tmp_path):
     assert fitted["signs"]["wait"] == 0 and fitted["signs"]["compromised"] > 0.7
     config = tmp_path / "lab.yaml"
     config.write_text(Path(LAB).read_text() + "game: {scan: 1, guess: 1, exploit: 1}\n")
-    twin("train", "response", config, "--model", "sensors.json", "-o", "strategy.json")
+    # Against a thrifty defender, the attacker would toss coins.
+    twin("train", "response", config, "--model", "sensors.json", "--set", "thrift=0", "-o", "strategy.json")
     played = twin(
         "evaluate", "strategy.json", "nothing", "--live", "--episodes", 2, "--set", "horizon=6", "--step", "0.3s"
     )
