@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.live.lab import eventually
 from twin.errors import TwinError
+from twin.topology.campaign import Move
 from twin.topology.loading import load_campaign
 
 
@@ -72,21 +72,26 @@ def test_an_exploit_works_only_where_its_vulnerability_is_and_only_if_it_gets_th
         assert world.watch(False, 0).compromised == []
 
 
-def test_pivoting_needs_a_foothold_and_follows_the_firewall(lab):
-    def from_foothold(source):
-        try:
-            return [lab.strike("scan", "files", source)]
-        except TwinError:
-            return None
+def test_a_foothold_can_be_used_at_once_and_follows_the_firewall(lab):
+    lab.strike("exploit", "web")
+    assert lab.strike("scan", "files", "web") == [445]
+    lab.strike("guess", "shell")
+    assert lab.strike("scan", "files", "shell") == []
+    assert lab.strike("exploit", "files", "web") == [["CVE-2017-7494", 445]]
+    assert lab.strike("script", "web", "files", script="#!/bin/sh\nhostname") == ["files"]
 
+    lab.twin.act("isolate web")
     with pytest.raises(TwinError, match="no beacon from web"):
         lab.strike("scan", "files", "web")
-    lab.strike("exploit", "web")
-    lab.strike("guess", "shell")
-    assert eventually(lambda: from_foothold("shell")) == [[]]
-    assert eventually(lambda: from_foothold("web")) == [[445]]
-    assert lab.strike("exploit", "files", "web") == [["CVE-2017-7494", 445]]
-    eventually(lambda: from_foothold("files"))
+    lab.twin.act("restore web")
+    assert lab.strike("scan", "files", "web") == [445]
+
+
+def test_a_login_counts_before_the_recovery_that_follows_it(lab):
+    guess = Move(do="guess", target="shell", luck=1)
+    with lab.session() as world:
+        for responses, left in [([], ["shell"]), (["recover shell"], [])] * 3:
+            assert world.turn(responses, [guess]).compromised == left
 
 
 def test_a_flood_arrives_and_every_alert_of_the_burst_is_counted(lab):

@@ -60,7 +60,7 @@ class Attacker(Actor):
 
     async def _strike(self, request: dict[str, Any]) -> dict[str, Any]:
         source = request["source"] or self._name
-        if source not in (self._name, *self._footholds.reachable()):
+        if source != self._name and not await self._footholds.answers(source):
             return {"error": f"the attacker hears no beacon from {source}: it is not compromised, or is cut off"}
         return await self._make(Move.model_validate(request["move"]), source)
 

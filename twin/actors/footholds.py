@@ -12,6 +12,9 @@ from twin.actors.implant import BEACON_SECONDS
 from twin.actors.moves import PATIENCE, SCRIPT_SECONDS, Order
 from twin.rpc import BEACON_PORT
 
+# Longer than an implant needs to start, or to give up a beacon that was cut off and send the next.
+_SILENCE = 5
+
 
 class Footholds:
     def __init__(self) -> None:
@@ -28,6 +31,15 @@ class Footholds:
 
     def reachable(self) -> list[str]:
         return sorted(node for node, heard in self._heard.items() if time.monotonic() - heard < 5 * BEACON_SECONDS)
+
+    async def answers(self, node: str) -> bool:
+        """Waits for a new beacon: the last may be from before a response, and a new implant has sent none yet."""
+        asked = time.monotonic()
+        while self._heard.get(node, 0) < asked:
+            if time.monotonic() > asked + _SILENCE:
+                return False
+            await asyncio.sleep(BEACON_SECONDS / 10)
+        return True
 
     async def perform(self, node: str, order: Order) -> list[Any]:
         number = str(next(self._numbers))

@@ -1,6 +1,7 @@
 """Whether a server is compromised, and the two inert ways in: a marker sent to a stand-in, or a write to a pipe."""
 
 import os
+import select
 import socket
 import sys
 import threading
@@ -21,17 +22,19 @@ class Compromise:
     def __init__(self, serving: Serving) -> None:
         self._beacon_to = serving.beacon_to
         self._implant: Child | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         stand_ins = dict(serving.stand_ins)
         for port in set(stand_ins.values()):
             markers = [marker(name).encode() for name in stand_ins if stand_ins[name] == port]
             listen(port, partial(self._stand_in, markers, port))
         os.mkfifo(IMPLANT_PIPE)
         Path(IMPLANT_PIPE).chmod(0o622)
-        in_background(self._watch_pipe, os.open(IMPLANT_PIPE, os.O_RDWR))
+        self._pipe = os.open(IMPLANT_PIPE, os.O_RDWR | os.O_NONBLOCK)
+        in_background(self._watch_pipe)
 
     @property
     def present(self) -> bool:
+        self._read_pipe()
         return self._implant is not None
 
     def faults(self) -> list[str]:
@@ -45,6 +48,7 @@ class Compromise:
     def end(self) -> bool:
         """Make the node healthy. Returns whether it was compromised."""
         with self._lock:
+            self._read_pipe()
             implant, self._implant = self._implant, None
             if implant:
                 implant.stop()
@@ -63,8 +67,14 @@ class Compromise:
         self._begin()
         return b"uid=0(root)\n" if port < 1024 else b"uid=2000(guest)\n"
 
-    def _watch_pipe(self, pipe: int) -> None:
-        while os.read(pipe, 4096):
+    def _watch_pipe(self) -> None:
+        while select.select([self._pipe], [], []):
+            self._read_pipe()
+
+    def _read_pipe(self) -> None:
+        """Not left to the watcher alone, or a login could take effect after the recovery that followed it."""
+        with self._lock, suppress(BlockingIOError):
+            os.read(self._pipe, 1 << 16)
             self._begin()
 
 
