@@ -74,10 +74,10 @@ def test_an_exploit_works_only_where_its_vulnerability_is_and_only_if_it_gets_th
 
 def test_a_foothold_can_be_used_at_once_and_follows_the_firewall(lab):
     lab.strike("exploit", "web")
-    assert lab.strike("scan", "files", "web") == [445]
+    # Before any scan, so it also tries the ports that the firewall silences.
+    assert lab.strike("exploit", "files", "web") == [["CVE-2017-7494", 445]]
     lab.strike("guess", "shell")
     assert lab.strike("scan", "files", "shell") == []
-    assert lab.strike("exploit", "files", "web") == [["CVE-2017-7494", 445]]
     assert lab.strike("script", "web", "files", script="#!/bin/sh\nhostname") == ["files"]
 
     lab.twin.act("isolate web")

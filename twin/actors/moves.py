@@ -43,9 +43,19 @@ async def perform(order: Order) -> list[Any]:
         return [await _flood(order)]
     if order.do == "script":
         return await _script(order)
+    if order.do == "exploit":
+        # A firewall that silences one port says nothing of the others.
+        ports = dict.fromkeys(port for _, port in order.tries)
+        by_port = [[item for item in order.tries if item[1] == port] for port in ports]
+        return [item for found in await asyncio.gather(*(_try(order, tries) for tries in by_port)) for item in found]
+    return await _try(order, order.tries)
+
+
+async def _try(order: Order, tries: list[Any]) -> list[Any]:
+    """In turn, until one gets no answer."""
     worked = []
     with suppress(OSError):
-        for item in order.tries:
+        for item in tries:
             with suppress(ConnectionError):
                 if await asyncio.wait_for(_ATTEMPTS[order.do](order, item), PATIENCE):
                     worked.append(item)
