@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from twin.errors import TwinError
+from tests.live.lab import eventually
 from twin.topology.campaign import Move
 from twin.topology.loading import load_campaign
 
@@ -80,9 +80,16 @@ def test_a_foothold_can_be_used_at_once_and_follows_the_firewall(lab):
     assert lab.strike("scan", "files", "shell") == []
     assert lab.strike("script", "web", "files", script="#!/bin/sh\nhostname") == ["files"]
 
-    lab.twin.act("isolate web")
-    with pytest.raises(TwinError, match="no beacon from web"):
-        lab.strike("scan", "files", "web")
+
+def test_a_pivot_fails_from_a_node_that_is_healthy_or_is_cut_off_meanwhile(lab):
+    lab.strike("exploit", "web")
+    with ThreadPoolExecutor() as pool:
+        healthy = pool.submit(lab.strike, "scan", "files", "shell")
+        cut_off = pool.submit(lab.strike, "script", "files", "web", script="#!/bin/sh\nsleep 25")
+        eventually(lambda: lab.shell("web", "cat /proc/*/comm").stdout.count("sleep"))
+        lab.twin.act("isolate web")
+        assert "no beacon from shell" in str(healthy.exception())
+        assert "no beacon from web" in str(cut_off.exception())
     lab.twin.act("restore web")
     assert lab.strike("scan", "files", "web") == [445]
 

@@ -23,6 +23,10 @@ _PATHS = ["/.git/config", "/.env", "/?id=1%27", "/customers.csv", "/robots.txt",
 _MOVES_AT_ONCE = 200
 
 
+def _silent(source: str) -> dict[str, Any]:
+    return {"error": f"the attacker hears no beacon from {source}: it is not compromised, or is cut off"}
+
+
 class Attacker(Actor):
     def __init__(self) -> None:
         self._scanner = SynScanner()
@@ -61,7 +65,7 @@ class Attacker(Actor):
     async def _strike(self, request: dict[str, Any]) -> dict[str, Any]:
         source = request["source"] or self._name
         if source != self._name and not await self._footholds.answers(source):
-            return {"error": f"the attacker hears no beacon from {source}: it is not compromised, or is cut off"}
+            return _silent(source)
         return await self._make(Move.model_validate(request["move"]), source)
 
     async def _make(self, move: Move, source: str) -> dict[str, Any]:
@@ -78,6 +82,8 @@ class Attacker(Actor):
             worked = await self._scanner.scan(self._plan.address, order.address, order.tries)
         else:
             worked = await perform(order)
+        if worked is None:
+            return _silent(source)
         if move.do in ("scan", "syn-scan"):
             self._open[order.address] = self._open[order.address].difference(order.tries).union(worked)
         return {"move": move.do, "technique": move.technique, "source": source, "target": target, "worked": worked}

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import time
+from collections import defaultdict
 from contextlib import closing, suppress
 from dataclasses import asdict
 from typing import Any
@@ -20,7 +21,8 @@ class Footholds:
     def __init__(self) -> None:
         self._heard: dict[str, float] = {}
         self._unsent: dict[str, tuple[str, Order]] = {}
-        self._results: dict[str, asyncio.Future[list[Any]]] = {}
+        self._results: dict[str, list[Any] | None] = {}
+        self._next_beacon: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._numbers = itertools.count()
 
     async def listen(self) -> asyncio.Server:
@@ -34,19 +36,21 @@ class Footholds:
 
     async def answers(self, node: str) -> bool:
         """Waits for a new beacon: the last may be from before a response, and a new implant has sent none yet."""
-        asked = time.monotonic()
-        while self._heard.get(node, 0) < asked:
-            if time.monotonic() > asked + _SILENCE:
-                return False
-            await asyncio.sleep(BEACON_SECONDS / 10)
-        return True
-
-    async def perform(self, node: str, order: Order) -> list[Any]:
-        number = str(next(self._numbers))
-        self._unsent[number] = (node, order)
-        self._results[number] = asyncio.get_running_loop().create_future()
         try:
-            return await asyncio.wait_for(self._results[number], SCRIPT_SECONDS + PATIENCE)
+            async with asyncio.timeout(_SILENCE):
+                return await self._next_beacon[node].wait()
+        except TimeoutError:
+            return False
+
+    async def perform(self, node: str, order: Order) -> list[Any] | None:
+        """What worked, or None if the node falls silent first."""
+        number = str(next(self._numbers))
+        self._unsent[number], self._results[number] = (node, order), None
+        try:
+            async with asyncio.timeout(SCRIPT_SECONDS + PATIENCE):
+                while self._results[number] is None and await self.answers(node):
+                    pass
+            return self._results[number]
         except TimeoutError:
             return []
         finally:
@@ -59,9 +63,9 @@ class Footholds:
                 await reader.readuntil(b"\r\n\r\n")
                 beacon = json.loads(await reader.readline())
             self._heard[beacon["node"]] = time.monotonic()
-            for number, worked in beacon["results"].items():
-                if number in self._results and not self._results[number].done():
-                    self._results[number].set_result(worked)
+            self._results |= {number: worked for number, worked in beacon["results"].items() if number in self._results}
+            if awaited := self._next_beacon.pop(beacon["node"], None):
+                awaited.set()
             due = [number for number, (node, _) in self._unsent.items() if node == beacon["node"]]
             orders = {number: asdict(self._unsent.pop(number)[1]) for number in due}
             writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(orders).encode())
