@@ -30,8 +30,7 @@ class _Move(BaseModel):
 
 class _Heard(NamedTuple):
     alerts: int
-    sign: bool | None
-    """None in a run that does not count by node and class."""
+    sign: bool
 
 
 class _Step(Row):
@@ -43,13 +42,13 @@ class _Step(Row):
     moves: list[_Move]
     responses: list[str]
 
-    def causes(self, servers: Sequence[str]) -> Iterator[tuple[str, str, _Heard]]:
+    def causes(self, servers: Sequence[str], with_signs: bool) -> Iterator[tuple[str, str, _Heard]]:
         """A node's count starts afresh at its recovery, so that step shows nothing."""
         moves = {move.target: move.kind for move in self.moves}
         marked = signs(self.by_node_class or {})
         for name in servers:
             if f"recover {name}" not in self.responses:
-                heard = _Heard(self.by_node.get(name, 0), None if self.by_node_class is None else marked[name] > 0)
+                heard = _Heard(self.by_node.get(name, 0), with_signs and marked[name] > 0)
                 yield name, "compromised" if name in self.compromised else moves.get(name, "wait"), heard
 
 
@@ -58,6 +57,7 @@ def identify(sources: Sequence[Path], output: Path) -> tuple[dict[str, Any], str
     counts: dict[str, dict[str, list[_Heard]]] = defaultdict(lambda: defaultdict(list))
     runs = [read_run_as(path, _Step) for path in sources]
     first, left_out = runs[0][0], 0
+    with_signs = all(step.by_node_class is not None for _, steps in runs for step in steps if step.complete)
     for path, (header, steps) in zip(sources, runs, strict=True):
         if header.step_seconds != first.step_seconds:
             raise InputError(f"{path}: its steps are not as long as those of {sources[0]}; fit them separately")
@@ -65,7 +65,7 @@ def identify(sources: Sequence[Path], output: Path) -> tuple[dict[str, Any], str
         usable = [step for step in steps if step.complete and step.end - step.start < _LONGEST * header.step_seconds]
         left_out += len(steps) - len(usable)
         for step in usable:
-            for name, cause, heard in step.causes(servers):
+            for name, cause, heard in step.causes(servers, with_signs):
                 counts[name][cause].append(heard)
     pooled = {cause: [heard for own in counts.values() for heard in own[cause]] for cause in CAUSES}
     for cause in ("wait", "scan", "compromised"):
@@ -74,7 +74,6 @@ def identify(sources: Sequence[Path], output: Path) -> tuple[dict[str, Any], str
             raise InputError(f"{sources[0]}: only {len(pooled[cause])} steps show `{cause}`; {advice}")
     origin = {"sources": [path.name for path in sources], "seeds": [header.seed for header, _ in runs]}
     origin |= {"ids": first.ids, "topology": first.topology.get("name")}
-    with_signs = all(heard.sign is not None for seen in pooled.values() for heard in seen)
     tallied = {cause: Counter(seen) for cause, seen in pooled.items()}
     nodes = {name: _sensor(own, tallied, with_signs) for name, own in counts.items()}
     write_json(output, Sensors.model_validate({"nodes": nodes, "step_seconds": first.step_seconds, "origin": origin}))
@@ -101,7 +100,7 @@ def _mean(seen: list[_Heard]) -> float:
 
 
 def _share(seen: list[_Heard]) -> float:
-    return float(np.mean([bool(heard.sign) for heard in seen]))
+    return float(np.mean([heard.sign for heard in seen]))
 
 
 def _sensor(own: dict[str, list[_Heard]], pooled: dict[str, Counter[_Heard]], with_signs: bool) -> NodeSensor:
@@ -111,7 +110,7 @@ def _sensor(own: dict[str, list[_Heard]], pooled: dict[str, Counter[_Heard]], wi
 
     def binned(seen: Counter[_Heard]) -> np.ndarray:
         alerts, sign = np.array(list(seen), float).reshape(-1, 2).T
-        bins = np.where(with_signs & (sign == 1), len(edges), np.searchsorted(edges, alerts, "right") - 1)
+        bins = np.where(sign, len(edges), np.searchsorted(edges, alerts, "right") - 1)
         return np.bincount(bins, list(seen.values()), len(edges) + with_signs)
 
     # A move that no server met is taken to sound like a scan.
