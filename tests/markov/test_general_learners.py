@@ -57,6 +57,13 @@ def test_repeats_from_a_seed_and_from_its_file(method):
         assert (played[0] == played[1]).all()
 
 
+def test_ppo_leaves_no_folder_of_logs(monkeypatch, tmp_path):
+    pytest.importorskip("stable_baselines3")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    learn([Lock()], LEARNERS["ppo"](rollout=64), 10)
+    assert not list(tmp_path.glob("SB3-*"))
+
+
 def test_learns_the_stopping_problem(method):
     """A good threshold on the belief earns about 10 here, and stopping at a fixed step about 5."""
     envs = [StoppingEnv(stops=1, p=0.2) for _ in range(16)]

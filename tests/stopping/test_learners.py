@@ -28,6 +28,14 @@ def test_each_learner_repeats_from_its_seed(beta, method, monkeypatch):
     assert first.curve != other.curve
 
 
+def test_ppo_leaves_no_folder_of_logs(beta, monkeypatch, tmp_path):
+    pytest.importorskip("stable_baselines3")
+    monkeypatch.setattr("twin.training.stopping._SCORING_STEPS", 1e4)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    learn(beta, "ppo", {"p": 0.1, "iterations": 1})
+    assert not list(tmp_path.glob("SB3-*"))
+
+
 def test_ctrl_c_keeps_the_best_result_so_far(beta):
     def interrupt(done, total):
         if done == 200:
