@@ -14,6 +14,7 @@ from pettingzoo import ParallelEnv
 from pydantic import TypeAdapter
 
 from learners.arrays import Ints
+from learners.strategy_file import tables_as_text
 
 Info = dict[str, Any]
 Space = gymnasium.Space[Any]
@@ -101,7 +102,7 @@ def check_side(side: str) -> None:
 
 
 def read_file(path: str | PathLike[str], kind: type[Stored]) -> Stored:
-    return TypeAdapter(kind).validate_json(Path(path).read_text(encoding="utf-8-sig"))
+    return TypeAdapter(kind).validate_json(tables_as_text(Path(path).read_text(encoding="utf-8-sig")))
 
 
 def register(name: str, single: type, vector: type, sides: bool = False) -> None:

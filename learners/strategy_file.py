@@ -1,10 +1,13 @@
 """What the strategy file of every problem holds."""
 
+import re
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from learners.observations import Record
+
+_TABLE = re.compile(r'("(?:defend|attack)":)\[(\[\[[][0-9,]*\])\]')
 
 
 class StrategyFile(Record):
@@ -17,3 +20,11 @@ class StrategyFile(Record):
     upper: float | None = None
     curve: list[tuple[float, float]] | None = None
     """How it was learned: simulated steps used, and the value reached."""
+
+
+def tables_as_text(document: str) -> str:
+    """The same JSON with quotes for the outer brackets of the response game's tables, which its `Plan` then reads.
+
+    As lists, those of 200 nodes take ten times as long to parse, and 200 MiB.
+    """
+    return _TABLE.sub(r'\1"\2"', document)

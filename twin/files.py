@@ -5,7 +5,7 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,13 +30,13 @@ def read_json(path: Path, model: type[Model]) -> Model:
     return validated(load_json(path), model, str(path))
 
 
-def load_json(path: Path) -> object:
+def load_json(path: Path, prepare: Callable[[str], str] = str) -> object:
     try:
         content = read_bytes(path, MAX_BYTES)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     try:
-        return json.loads(content.decode("utf-8-sig"))
+        return json.loads(prepare(content.decode("utf-8-sig")))
     except UnicodeError:
         raise InputError(f"{path}: not UTF-8 text") from None
     except json.JSONDecodeError as error:

@@ -8,7 +8,7 @@ from numba import njit
 from learners.arrays import Floats, Ints
 from learners.progress import unwatched
 from learners.response.grid import Filter, beliefs, corners
-from learners.response.model import ATTACKS
+from learners.response.model import ATTACKS, RESPONSES
 from learners.response.responses import exploit
 from learners.response.rules import Decomposition, stacked
 from learners.response.sensors import SIGN
@@ -23,7 +23,7 @@ class Player(NamedTuple):
     chances: Floats
     """[kind, mode, point, state, move]. The axis `state` has length 1 for a defender, which cannot see it."""
     after: Filter
-    """A filter for each kind. Empty for an attacker that goes by the defender's point."""
+    """A filter for each kind, without its chances. Empty for an attacker that goes by the defender's point."""
     edges: Ints
     """[kind, bin]: the lower ends. That of a sign is SIGN, and unused ones are above it."""
     grid: Floats
@@ -38,10 +38,15 @@ def attacker(profile: Profile) -> Player:
 
 
 def _player(profile: Profile, chances: list[Floats], doubt: float) -> Player:
-    parts = profile.parts
-    filters = [pair.filter(rules, doubt) for pair, rules in zip(profile.pairs, parts.rules, strict=True)]
+    parts, grid = profile.parts, beliefs(profile.pairs[0].side)
+    modes, columns = np.max([(len(rules.after), len(rules.likelihood)) for rules in parts.rules], axis=0)
+    after = np.zeros((len(parts.rules), modes, len(grid), len(RESPONSES), columns, 2), np.float32)
+    for layer, pair, rules in zip(after, profile.pairs, parts.rules, strict=True):
+        own = pair.filter(rules, doubt)
+        for axis in range(2):  # Both at once would be copied in runs of two numbers.
+            layer[: len(own), ..., : own.shape[3], axis] = own[..., axis]
     edges = stacked([np.minimum(kind.reports, SIGN) for kind in parts.kinds], 2 * SIGN)
-    return Player(parts.kind, stacked(chances), stacked(filters), edges, beliefs(profile.pairs[0].side))
+    return Player(parts.kind, stacked(chances), after, edges, grid)
 
 
 def worst_attacker(parts: Decomposition, victim: Player) -> tuple[float, Player]:

@@ -1,11 +1,13 @@
 """Both sides' strategies for every sub-game: as arrays, and as the strategy file."""
 
+import json
 from dataclasses import dataclass
+from functools import reduce
 from math import isqrt
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, WrapValidator, model_validator
 
 from learners.arrays import Floats
 from learners.observations import Record
@@ -16,6 +18,9 @@ from learners.strategy_file import StrategyFile
 
 WHOLE = 10_000
 Weight = Annotated[int, Field(ge=0, le=WHOLE)]
+# A table may also come as the text that `tables_as_text` leaves.
+_READ = WrapValidator(lambda table, as_lists: table if isinstance(table, str) else as_lists(table))
+_WRITTEN = PlainSerializer(lambda table: json.loads(f"[{table}]") if isinstance(table, str) else table)
 
 
 class Pair(NamedTuple):
@@ -57,8 +62,8 @@ class Plan(Record):
     nodes: list[str]
     lower: float
     upper: float
-    defend: list[list[list[Weight]]]
-    attack: list[list[list[list[Weight]]]]
+    defend: Annotated[list[list[list[Weight]]], _READ, _WRITTEN]
+    attack: Annotated[list[list[list[list[Weight]]]], _READ, _WRITTEN]
 
     @classmethod
     def of(cls, nodes: list[str], lower: float, upper: float, pair: Pair) -> "Plan":
@@ -66,14 +71,25 @@ class Plan(Record):
         return cls.model_construct(nodes=nodes, lower=lower, upper=upper, defend=defend, attack=attack)
 
     def pair(self, rules: Rules, side: int) -> Pair:
-        pair = Pair(np.array(self.defend) / WHOLE, np.array(self.attack) / WHOLE)
+        blanks = Pair.waiting(rules, side)
+        pair = Pair(_array(self.defend, blanks.defend.shape) / WHOLE, _array(self.attack, blanks.attack.shape) / WHOLE)
         allowed = rules.may_respond, rules.may_attack[:, None, None]
-        for name, table, blank, may in zip(pair._fields, pair, Pair.waiting(rules, side), allowed, strict=True):
+        for name, table, blank, may in zip(pair._fields, pair, blanks, allowed, strict=True):
             if table.shape != blank.shape:
                 raise ValueError(f"{name} of {self.nodes[0]} needs the shape {blank.shape}")
             if np.abs(table.sum(axis=-1) - 1).max() > 1e-9 or (table * ~may).any():
                 raise ValueError(f"{name} of {self.nodes[0]}: each row shares {WHOLE} among the possible moves")
         return pair
+
+
+def _array(table: object, shape: tuple[int, ...]) -> np.ndarray:
+    """Text is read only if its brackets and commas are those of `shape`."""
+    if not isinstance(table, str):
+        return np.array(table)
+    outline = reduce(lambda inner, count: f"[{','.join([inner] * count)}]", reversed(shape), "")
+    if table.encode().translate(None, b"0123456789") != outline[1:-1].encode():
+        return np.empty(0)
+    return np.loadtxt([table.encode().translate(None, b"[]").decode()], delimiter=",").reshape(shape)
 
 
 class Strategy(StrategyFile):

@@ -221,12 +221,32 @@ def test_bad_requests_are_refused(twin, trained, line, message):
         twin(line)
 
 
+def test_tables_read_as_text_are_those_read_as_lists(trained):
+    written = Path("s.json").read_text()
+    Path("indented.json").write_text(json.dumps(json.loads(written), indent=1))
+    quick, plain = (common.read_strategy(Path(name)) for name in ("s.json", "indented.json"))
+    assert (type(quick.plans[0].attack), type(plain.plans[0].attack)) == (str, list)
+    np.testing.assert_equal(quick.profile().pairs, plain.profile().pairs)
+    write_json(Path("again.json"), quick)
+    assert Path("again.json").read_text() == written
+
+
+def test_the_first_file_is_parsed_once(twin, trained, monkeypatch):
+    parsed, load = [], common.load_json
+    monkeypatch.setattr(common, "load_json", lambda path, *more: parsed.append(path.name) or load(path, *more))
+    twin("evaluate s.json --episodes 2")
+    assert parsed == ["s.json"]
+
+
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
         (("plans", 0, "defend", 0, 0), [1] * 7, "each row shares"),
         (("plans", 0, "defend", 0, 0), [0, 0, 0, 0, 10_000, 0, 0], "possible moves"),
         (("plans", 0, "defend", 0, 0), [10_000], "shape"),
+        (("plans", 0, "defend", 0, 0), [10**400, 0, 0, 0, 0, 0, 0], "plans.0.defend|each row shares"),
+        (("plans", 0, "defend", 0, 0), [10_001, -1, 0, 0, 0, 0, 0], "plans.0.defend.0.0.0"),
+        (("plans", 0, "attack"), "all", "shape"),
         (("grid",), 5, "shape"),
         (("plans",), [], "one entry"),
         (("game", "nodes", 0, "parent"), "web", "depends on itself"),
@@ -235,13 +255,14 @@ def test_bad_requests_are_refused(twin, trained, line, message):
         (("game", "nodes", 1, "sensor", "edges"), [0, 2, 1, 3], "rise"),
     ],
 )
-def test_a_damaged_strategy_is_refused(twin, trained, place, value, message):
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+def test_a_damaged_strategy_is_refused(twin, trained, place, value, message, separators):
     part = data = json.loads(Path("s.json").read_text())
     for key in place[:-1]:
         part = part[key]
     part[place[-1]] = value
-    Path("s.json").write_text(json.dumps(data))
-    with pytest.raises(InputError, match=f"s.json.*{message}"):
+    Path("s.json").write_text(json.dumps(data, separators=separators))
+    with pytest.raises(InputError, match=f"s.json.*({message})"):
         twin("evaluate s.json")
 
 

@@ -27,10 +27,9 @@ from twin.console.players import NAN, Choice, Pilot, Player
 from twin.console.responders import Responder
 from twin.console.stoppers import GamePlayer, RulePlayer, Stopper
 from twin.errors import InputError
-from twin.evaluation import game, stopping
+from twin.evaluation import game, response, stopping
 from twin.evaluation.common import Request
 from twin.evaluation.duels import Duel
-from twin.evaluation.response import SIMULATED_TAIL
 from twin.evaluation.response_matches import Match
 
 SERVICE_STEPS = 5
@@ -135,13 +134,10 @@ class _Nodes(Simulation):
 
     def contest(self, player: Responder) -> Match:
         first, parts = self.players[0], self.players[0].profile.parts
-        if (player.names, player.profile.parts.routes) != (first.names, parts.routes):
-            raise InputError(f"{player.name} was trained on other nodes or zones than {first.name}")
-        if player.profile.parts.game.hears_signs > parts.game.hears_signs:
-            raise InputError(f"{player.name} relies on signs of a compromise, which the game of {first.name} lacks")
+        response.setting(Request(()), {each.name: each.profile for each in (first, player)})  # Refuses a misfit.
         guarantee, worst = worst_attacker(parts, player.compiled)
         attacker = worst if self.attacker == "worst" else learned_attacker(first.profile)
-        horizon = ceil(log(SIMULATED_TAIL, parts.game.constants.gamma))
+        horizon = ceil(log(response.SIMULATED_TAIL, parts.game.constants.gamma))
         return Match(parts, board_of(parts), horizon, player.compiled, attacker, guarantee)
 
     def returns(self, player: Responder) -> tuple[Floats, float | None]:

@@ -36,6 +36,8 @@ class Request:
     csv: Path | None = None
     report: Path | None = None
     progress: LabelledProgress = unwatched
+    already_read: Mapping[str, Any] = field(default_factory=dict)
+    """Strategies, by the names of their files."""
 
     @property
     def live_episodes(self) -> int:
@@ -44,6 +46,18 @@ class Request:
     @property
     def simulated_episodes(self) -> int:
         return (self.live is None and self.episodes) or max(SIMULATED_EPISODES, self.live_episodes)
+
+    def strategy(self, name: str) -> Any:
+        return self.already_read.get(name) or read_strategy(Path(name))
+
+    def player(self, name: str, others: Iterable[str], *kinds: type[Model]) -> Model:
+        """The strategy in a file. `others` are what the user could have named in its place."""
+        if not Path(name).exists():
+            raise InputError(f"{name}: no such file, and not one of {', '.join(others)}")
+        if not isinstance(strategy := self.strategy(name), kinds):
+            wanted = " or ".join(kind.model_fields["problem"].default for kind in kinds)
+            raise InputError(f"{name}: its problem is {strategy.problem}, and only those of {wanted} can play here")
+        return strategy
 
     def observation_model(self, assumed: Mapping[str, ObservationModel]) -> ObservationModel:
         """That of --model, or else the first of those that the strategy files have `assumed`."""
@@ -81,14 +95,3 @@ class Evaluated:
     text: str
     interruption: BaseException | None = None
     """What ended the episodes early. The command raises it after printing those that finished."""
-
-
-def read_player(name: str, others: Iterable[str], *kinds: type[Model]) -> Model:
-    """The strategy in a file. `others` are what the user could have named in its place."""
-    if not Path(name).exists():
-        raise InputError(f"{name}: no such file, and not one of {', '.join(others)}")
-    strategy: Any = read_strategy(Path(name))
-    if not isinstance(strategy, kinds):
-        wanted = " or ".join(kind.model_fields["problem"].default for kind in kinds)
-        raise InputError(f"{name}: its problem is {strategy.problem}, and only those of {wanted} can play here")
-    return strategy

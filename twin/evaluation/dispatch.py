@@ -1,28 +1,27 @@
 """Which problem a request is about."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from twin.errors import InputError
 from twin.evaluation.agents import is_agent
 from twin.evaluation.common import Evaluated, Request
-from twin.files import load_json
-from twin.training.common import problem_in
+from twin.training.common import read_strategy
 
 
 def evaluate(request: Request) -> Evaluated:
-    if request.replicas > 1 and any(map(is_agent, [*request.strategies, request.attacker or ""])):
+    """The problem is that of the first file among the players. With an attacker, stopping becomes its game."""
+    players = [*request.strategies, request.attacker or ""]
+    if request.replicas > 1 and any(map(is_agent, players)):
         raise InputError("--replicas does not go with your own agent, which plays one episode at a time")
-    evaluated: Evaluated = import_module(f"twin.evaluation.{problem_of(request)}").evaluate(request)
-    return evaluated
-
-
-def problem_of(request: Request) -> str:
-    """That of the first file among the players. With an attacker, the stopping problem becomes its game."""
-    if files := [path for path in map(Path, [*request.strategies, request.attacker or ""]) if path.is_file()]:
-        problem = problem_in(load_json(files[0]), files[0])
+    if first := next((name for name in players if Path(name).is_file()), None):
+        request = replace(request, already_read={first: read_strategy(Path(first))})
+        problem = request.strategy(first).problem
     else:
         from twin.evaluation.markov import is_scripted
 
-        problem = "markov" if is_scripted(request.strategies[0]) else "stopping"
-    return "game" if request.attacker and problem == "stopping" else problem
+        problem = "markov" if is_scripted(players[0]) else "stopping"
+    problem = "game" if request.attacker and problem == "stopping" else problem
+    evaluated: Evaluated = import_module(f"twin.evaluation.{problem}").evaluate(request)
+    return evaluated

@@ -12,14 +12,14 @@ from learners.stopping.episode import Agent
 from learners.stopping.strategy import Strategy as StoppingStrategy
 from twin.errors import InputError, naming
 from twin.evaluation.agents import is_agent, load_agent
-from twin.evaluation.common import Evaluated, Request, read_player
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.duels import BEST_RESPONSE, Duel, Duels
 from twin.training.common import apply_settings
 
 
 def evaluate(request: Request) -> Evaluated:
     opponent = request.attacker or BEST_RESPONSE
-    defenders, attacker = {name: _defender(name) for name in request.strategies}, _attacker(opponent)
+    defenders, attacker = {name: _defender(request, name) for name in request.strategies}, _attacker(request, opponent)
     game, model = setting(request, {**defenders, f"--attacker {opponent}": attacker})
     duels = {name: duel_of(name, defender, opponent, attacker, game, model) for name, defender in defenders.items()}
     scores = Duels(request, duels, opponent, game, model)
@@ -27,14 +27,16 @@ def evaluate(request: Request) -> Evaluated:
     return scores.finish()
 
 
-def _defender(name: str) -> Defender | Agent:
+def _defender(request: Request, name: str) -> Defender | Agent:
     match name:
         case "equilibrium" | "any-alert":
             return name
-    return _load(name, "equilibrium, any-alert", "other baselines as files from `twin train stopping --method`")
+    return _load(
+        request, name, "equilibrium, any-alert", "other baselines as files from `twin train stopping --method`"
+    )
 
 
-def _attacker(name: str) -> Attacker | Agent | None:
+def _attacker(request: Request, name: str) -> Attacker | Agent | None:
     """None stands for the best response to each defender."""
     match name.split("="):
         case ["best-response"]:
@@ -44,15 +46,15 @@ def _attacker(name: str) -> Attacker | Agent | None:
         case ["fixed-rate", *rate] if len(rate) < 2:
             with naming(f"--attacker {name}"):
                 return float(rate[0]) if rate else USUAL_RATE
-    attacker = _load(name, "best-response, equilibrium, fixed-rate=RATE")
+    attacker = _load(request, name, "best-response, equilibrium, fixed-rate=RATE")
     if isinstance(attacker, StoppingStrategy):
         raise InputError(f"{name}: a strategy of the stopping problem holds no attacker")
     return attacker
 
 
-def _load(name: str, *others: str) -> Strategy | StoppingStrategy | Agent:
+def _load(request: Request, name: str, *others: str) -> Strategy | StoppingStrategy | Agent:
     kinds: tuple[type[Strategy | StoppingStrategy], ...] = Strategy, StoppingStrategy
-    return load_agent(name) if is_agent(name) else read_player(name, ["module:callable", *others], *kinds)
+    return load_agent(name) if is_agent(name) else request.player(name, ["module:callable", *others], *kinds)
 
 
 def setting(request: Request, players: Mapping[str, object]) -> tuple[Game, ObservationModel]:

@@ -14,8 +14,8 @@ from learners.rl.policy import Policy
 from twin.errors import InputError, naming
 from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.scores import Outcomes, Played, Scores
-from twin.training.common import apply_settings, read_strategy
-from twin.training.markov import read_game, read_player
+from twin.training.common import apply_settings
+from twin.training.markov_files import read_game, read_player
 
 _BOUNDS = {"env1": "0.8", "env2": "0.70 to 0.75"}
 
@@ -29,7 +29,10 @@ def evaluate(request: Request) -> Evaluated:
     if request.live is not None:
         raise InputError("--live: the Markov game is an abstract model, and has no live twin")
     game, side, opponent_name, opponent = _setting(request)
-    policies = {name: seat(read_player(name, game, side, request.settings), game, side) for name in request.strategies}
+    policies = {
+        name: seat(read_player(name, game, side, request.settings, request.already_read.get(name)), game, side)
+        for name in request.strategies
+    }
     matches = Matches(game, side, seat(opponent, game, OTHER[side]))
 
     def run(policy: Policy, mode: str, episodes: int, progress: Progress) -> Outcomes:
@@ -85,8 +88,8 @@ def bound(game: Game, side: Side, opponent: Player) -> Iterator[str]:
 
 def _setting(request: Request) -> tuple[Game, Side, str, Player]:
     """The game, side and opponent of the first strategy file, changed by --model, --attacker and --set."""
-    files = [Path(name) for name in [*request.strategies, request.attacker or ""] if Path(name).is_file()]
-    first = read_strategy(files[0]) if files else None
+    files = [name for name in [*request.strategies, request.attacker or ""] if Path(name).is_file()]
+    first = request.strategy(files[0]) if files else None
     if isinstance(first, Strategy):
         game, side, opponent = first.parameters, first.side, first.opponent
     else:
@@ -102,7 +105,7 @@ def _setting(request: Request) -> tuple[Game, Side, str, Player]:
     name = settings.pop("opponent", request.attacker)
     game = apply_settings({**dict(game), **settings}, Game)
     if name:
-        return game, side, name, read_player(name, game, OTHER[side], settings)
+        return game, side, name, read_player(name, game, OTHER[side], settings, request.already_read.get(name))
     with naming("the strategy's opponent"):
         seat(opponent, game, OTHER[side])
     return game, side, opponent if isinstance(opponent, str) else "the opponent that it learned against", opponent

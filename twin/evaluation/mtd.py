@@ -15,7 +15,7 @@ from learners.mtd.strategy import Strategy
 from learners.observations import Record
 from learners.pomdp.despot import Despot, Planner
 from twin.errors import InputError
-from twin.evaluation.common import Evaluated, Request, read_player
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.pomdp import following
 from twin.evaluation.scores import Played, Scores
 from twin.mtd.models import BASELINES, read_model
@@ -34,7 +34,7 @@ class _Length(Record):
 def evaluate(request: Request) -> Evaluated:
     if request.attacker:
         raise InputError("--attacker is for games; in moving target defense the attacker is part of the model")
-    files = {name: read_player(name, BASELINES, Strategy) for name in request.strategies if Path(name).is_file()}
+    files = {name: request.player(name, BASELINES, Strategy) for name in request.strategies if Path(name).is_file()}
     model = read_model(request.model) if request.model else next(iter(files.values())).model
     model = adjusted(model, request.settings, _Length)
     defenders = {name: _defender(name, files.get(name), model, request.seed) for name in request.strategies}

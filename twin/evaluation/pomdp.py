@@ -11,7 +11,7 @@ from learners.pomdp.simulator import play, simulate
 from learners.pomdp.strategy import Parameters, Strategy
 from learners.progress import Progress
 from twin.errors import InputError
-from twin.evaluation.common import Evaluated, Request, read_player
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.scores import Outcomes, Played, Scores
 from twin.pomdp.reading import read_pomdp
 from twin.training.common import apply_settings
@@ -24,7 +24,7 @@ def evaluate(request: Request) -> Evaluated:
     if request.live is not None or request.attacker:
         raise InputError("a POMDP is only simulated, so --live and --attacker do not apply")
     named = [name for name in request.strategies if name != "despot" or Path(name).is_file()]
-    files = {name: read_player(name, ["despot"], Strategy) for name in named}
+    files = {name: request.player(name, ["despot"], Strategy) for name in named}
     first = next(iter(files.values()))
     other = read_pomdp(request.model) if request.model else None
     plain, names = (other.model, other.names) if other else (first.model.pomdp(), dict(first.model))

@@ -14,7 +14,7 @@ from learners.response.simulator import board_of
 from learners.response.strategy import Profile, Strategy
 from twin.errors import InputError
 from twin.evaluation.agents import guarded, is_agent
-from twin.evaluation.common import Evaluated, Request, read_player
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.response_matches import ATTACKERS, BEST_RESPONSE, CAMPAIGN, LEARNED, Agent, Match, Matches
 from twin.training.common import apply_settings
 from twin.training.response import read_sensors
@@ -30,9 +30,9 @@ class _Horizon(Record):
 
 def evaluate(request: Request) -> Evaluated:
     opponent = _opponent(request)
-    defenders = {name: name if name in BASELINES else _load(name, BASELINES) for name in request.strategies}
+    defenders = {name: name if name in BASELINES else _load(request, name, BASELINES) for name in request.strategies}
     files = {name: defender for name, defender in defenders.items() if isinstance(defender, Profile)}
-    rival = opponent if opponent in ATTACKERS else _load(opponent, ATTACKERS)
+    rival = opponent if opponent in ATTACKERS else _load(request, opponent, ATTACKERS)
     if isinstance(rival, Profile):
         files[opponent] = rival
     agents = [each for each in (*defenders.values(), rival) if isinstance(each, Agent)]
@@ -41,7 +41,7 @@ def evaluate(request: Request) -> Evaluated:
     episodes = request.simulated_episodes
     if agents and (request.live is not None or not request.episodes):
         episodes = AGENT_EPISODES
-    game = _game(request, files)
+    game = setting(request, files)
     parts, tail = Decomposition(game), SIMULATED_TAIL if request.live is None else LIVE_TAIL
     horizon = apply_settings(request.settings, _Horizon, Constants).horizon or ceil(log(tail, game.constants.gamma))
     first = next(iter(files.values()))
@@ -78,13 +78,13 @@ def _opponent(request: Request) -> str:
     return opponent
 
 
-def _load(name: str, others: tuple[str, ...]) -> Profile | Agent:
+def _load(request: Request, name: str, others: tuple[str, ...]) -> Profile | Agent:
     if is_agent(name):
         return Agent(name, guarded(name))
-    return read_player(name, [*others, "module:callable"], Strategy).profile()
+    return request.player(name, [*others, "module:callable"], Strategy).profile()
 
 
-def _game(request: Request, files: dict[str, Profile]) -> ResponseGame:
+def setting(request: Request, files: dict[str, Profile]) -> ResponseGame:
     """That of the first strategy file, changed by --model and --set."""
     if not files:
         raise InputError("baselines and agents need a game: name a strategy file beside them")

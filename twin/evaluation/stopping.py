@@ -8,7 +8,7 @@ from learners.stopping.problem import Problem
 from learners.stopping.strategy import Strategy
 from twin.errors import InputError
 from twin.evaluation.agents import is_agent, load_agent
-from twin.evaluation.common import Evaluated, Request, read_player
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.comparison import USUAL_BASELINES, Comparison, Contender, baselines
 from twin.training.common import apply_settings
 
@@ -29,7 +29,8 @@ def contenders_of(request: Request) -> tuple[dict[str, Contender], ObservationMo
     if request.attacker:
         raise InputError("--attacker needs a strategy of the game; here the intrusion starts by chance")
     names, others = request.strategies, [*BASELINES, "module:callable"]
-    files = {name: read_player(name, others, Strategy) for name in names if not (name in BASELINES or is_agent(name))}
+    named = [name for name in names if not (name in BASELINES or is_agent(name))]
+    files = {name: request.player(name, others, Strategy) for name in named}
     model, problem = setting(request, files)
     contenders = {}
     for name in names:

@@ -19,7 +19,7 @@ from learners.web.simulator import Simulator
 from learners.web.strategy import Objective, Strategy
 from learners.web.table import MEMORY, Table
 from twin.errors import InputError, TwinError
-from twin.evaluation.common import Evaluated, Request, read_player
+from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.intervals import Interval
 from twin.evaluation.scores import Outcomes, Played, Scores, percent
 from twin.training.common import apply_settings
@@ -61,7 +61,7 @@ def evaluate(request: Request) -> Evaluated:
 def _strategies(request: Request) -> tuple[Strategy, dict[str, Strategy]]:
     """The first that is in a file, and all by name."""
     named = [name for name in request.strategies if name not in _BASELINES or Path(name).is_file()]
-    files = {name: read_player(name, _BASELINES, Strategy) for name in named}
+    files = {name: request.player(name, _BASELINES, Strategy) for name in named}
     first = next(iter(files.values()))
     baselines = {name: Strategy.fixed(action, first.parameters) for name, action in _FIXED.items()}
     baselines["untrained"] = first.model_copy(update={"cover": None})

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from learners.observations import ObservationModel
 from learners.progress import Progress, unwatched
+from learners.strategy_file import tables_as_text
 from twin.errors import InputError
 from twin.files import Model, load_json, read_json, validated
 from twin.training import PROBLEMS, problem_module
@@ -62,16 +63,11 @@ def apply_settings(settings: Mapping[str, object], model: type[Model], *others: 
     return validated({key: value for key, value in settings.items() if key in model.model_fields}, model, "--set")
 
 
-def read_strategy(path: Path) -> BaseModel:
+def read_strategy(path: Path) -> Any:
     """The `Strategy` of whichever problem the file names."""
-    data = load_json(path)
-    model: type[BaseModel] = problem_module(problem_in(data, path)).Strategy
-    return validated(data, model, str(path))
-
-
-def problem_in(data: object, path: Path) -> str:
+    data = load_json(path, tables_as_text)
     if not isinstance(data, dict) or "problem" not in data:
         raise InputError(f"{path}: not a strategy, since it names no problem; `twin train` makes one from a model")
     if data["problem"] not in PROBLEMS:
         raise InputError(f"{path}: problem: expected one of {', '.join(PROBLEMS)}")
-    return str(data["problem"])
+    return validated(data, problem_module(data["problem"]).Strategy, str(path))
