@@ -12,6 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from twin.alerts.engines import ENGINES
+from twin.alerts.fields import EVE as EVE_FIELDS
+from twin.alerts.fields import SNORT
 from twin.errors import InputError
 from twin.logs.formats import detect
 from twin.logs.options import LogOptions
@@ -131,6 +133,61 @@ def test_json_is_read_by_its_structure_whatever_its_neighbours(write):
         found = rows(write("\n".join(lines + odd)))
         assert [(row["signature"], row["source"], row["priority"]) for row in found[:2]] == expected
         assert len(found) == 2 + ("5]," in "".join(odd))
+
+
+@pytest.mark.parametrize(
+    "kind", ['"Alert"', '" ALERT\\t"', '"\\u0061lert"', '"alerts"', '""', '" "', "null", '["alert"]', "1", None]
+)
+@pytest.mark.parametrize("record", [EVE, EVE.replace('"signature_id": 7, ', "")], ids=["whole", "no sid"])
+def test_an_eve_alert_counts_however_its_type_is_spelt(write, alerts, record, kind):
+    odd = record.replace('"event_type": "alert", ', f'"event_type": {kind}, ' if kind else "")
+    assert alerts(write(odd)) == alerts(write(record))
+    assert alerts(write(f"{record}\n{odd}")) == alerts(write(f"{record}\n{record}"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "with_alert", "expected"),
+    [("drop", 1, (1, 0)), (" Drop", 1, (1, 0)), ("flow", 0, (1, 0)), ("Alert ", 0, (2, 0)), (" ", 0, (1, 1))],
+)
+def test_only_eve_records_of_another_type_are_passed_over(write, alerts, kind, with_alert, expected):
+    record = {key: value for key, value in json.loads(EVE).items() if with_alert or key != "alert"}
+    summary = alerts(write(f"{EVE}\n{json.dumps(record | {'event_type': kind})}"))
+    assert (summary["alerts"], summary["skipped"]) == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("fields", [EVE_FIELDS, SNORT], ids=["eve", "snort"])
+def test_json_reads_as_pythons_json_does(write, fields, seed):
+    """Odd seeds add lines that send their neighbours to the tolerant decoder."""
+    draw, names = random.Random(seed), ("sid", "signature", "class_name", "source", "destination")
+
+    def text():
+        return "".join(draw.choices('a1 "\\/{}[]:,\t\n\x00\u00e9\u2028\U0001f600', k=draw.randrange(20)))
+
+    def shuffled(record):
+        decoys = {text(): draw.choice([None, 1.5e300, [text(), {}], {key: text()}]) for key in record}
+        pairs = [(key, shuffled(value) if isinstance(value, dict) else value) for key, value in record.items()]
+        return dict(draw.sample([*pairs, *decoys.items()], len(pairs) + len(decoys)))
+
+    def expected(record, name):
+        for key in fields[name].split("."):
+            record = record.get(key)
+        return None if record is None else str(record)
+
+    lines = []
+    for _ in range(300):
+        record = {"timestamp": "2022-03-04T05:06:07Z"} | ({"alert": {"severity": 1}} if fields is EVE_FIELDS else {})
+        record["priority"] = 1 if fields is SNORT else None
+        for name in draw.sample(names, draw.randrange(6)):
+            *outer, key = fields[name].split(".")
+            (record[outer[0]] if outer else record)[key] = draw.choice([text(), text(), draw.getrandbits(40), None])
+        marks = draw.choice([(",", ":"), (" ,\t", " : ")])
+        lines.append(json.dumps(shuffled(record), ensure_ascii=draw.random() < 0.5, separators=marks))
+    broken = [line[: draw.randrange(1, len(line) - 1)] + "}}}}" for line in lines[: 5 * (seed % 2)]]
+    found = rows(write("\n".join(lines[:150] + broken + lines[150:])))
+    assert [[row[name] for name in names] for row in found] == [
+        [expected(json.loads(line), name) for name in names] for line in lines
+    ]
 
 
 @pytest.mark.parametrize(

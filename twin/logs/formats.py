@@ -138,9 +138,12 @@ def _csv(table: Table, lines: pl.DataFrame) -> pl.LazyFrame:
 
 
 def _eve(lines: pl.DataFrame) -> pl.LazyFrame:
-    records = _records(lines, {**EVE, "kind": "event_type"})
-    kind = pl.col("kind").fill_null(pl.when(pl.col("sid").is_not_null()).then(pl.lit("alert")))
-    return records.with_columns(pl.when(kind.is_not_null()).then("time"), other=(kind != "alert").fill_null(False))
+    """A record with an `alert` object is an alert, whatever its type, unless it is the `drop` that repeats one."""
+    records, kind = _records(lines, {**EVE, "kind": "event_type"}), pl.col("kind")
+    has_alert = pl.any_horizontal(pl.col("sid", "signature", "priority", "class_name").is_not_null())
+    is_alert = pl.when(has_alert).then(~kind.str.contains(r"(?i)^\s*drop\s*$").fill_null(False))
+    is_alert = is_alert.when(kind.str.contains(r"\S")).then(kind.str.contains(r"(?i)^\s*alert\s*$"))
+    return records.with_columns(pl.when(is_alert.is_not_null()).then("time"), other=~is_alert.fill_null(True))
 
 
 def _snort_json(lines: pl.DataFrame) -> pl.LazyFrame:
