@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -155,6 +156,43 @@ def test_a_finished_log_is_read_with_the_strategys_filter_and_step(write, twin):
         twin("watch", file, log, "--step", "30s")
     with pytest.raises(InputError, match="not the state of a watch"):
         twin("watch", file, log, "--state", write("mine", "notes.txt"))
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_long_log_in_many_batches_gives_a_plain_count(watch, write, monkeypatch, shuffled):
+    for name, value in {"logs.reading.BLOCK": 9000, "watching.following.BLOCK": 9000}.items():
+        monkeypatch.setattr(f"twin.{name}", value)
+    for name, value in {"_SAMPLED": 5, "_BATCH": 30}.items():
+        monkeypatch.setattr(f"twin.watching.backlog.{name}", value)
+    draw = np.random.default_rng(3)
+    counts = [1, *draw.choice([0, 1, 9], 98, p=[0.5, 0.2, 0.3]).tolist(), 1]
+    names = [[(f"s{draw.integers(9)}", f"h{draw.integers(3)}") for _ in range(count)] for count in counts]
+    texts = [eve(T0 + step * 10, *alert) for step, alerts in enumerate(names) for alert in alerts]
+    append(watch.log, "".join(draw.permutation(texts) if shuffled else texts))
+    watch.strategy = strategy(features={"node:h1": 4.0, "priority:1": 0.25, "node:absent": 1.0})
+    watch.options = LogOptions(outages=write(f"start,end\n{T0 + 200},{T0 + 300}\n"))
+    watch.start(State(watching=""))
+    once = list(Watcher(watch.strategy, 10**7, watch.log, watch.options, State(watching=""), print).finished())
+    assert watch.until(505) + watch.until(1000) == counts[:58] + [0] * 42, "the future is left out"
+    watch.watcher.close()
+    watch.start(State(watching=""))
+    assert watch.until(1000) == counts
+    assert [line | {"live": False} for line in watch.lines[100:]] == once
+
+    evidence, behind = Evidence(watch.strategy.model, watch.strategy.parameters), []
+    for step, (alerts, line) in enumerate(zip(names, once, strict=True)):
+        complete = not 20 <= step < 30
+        behind = behind * (evidence.cusum > 0.5) + alerts * complete
+        features = {"node:h1": sum(host == "h1" for _, host in alerts), "priority:1": len(alerts)}
+        evidence.update(Reading(4 * len(alerts), complete, features=features))
+        assert line["belief"] == evidence.belief
+        for place, (name, key) in enumerate([("signatures", "signature"), ("hosts", "host")]):
+            ranked = Counter(sorted(alert[place] for alert in behind)).most_common(5 * (line["action"] == "stop"))
+            assert line.get(name, []) == [{key: each, "alerts": count} for each, count in ranked]
+        evidence.stops_left = line["stops_left"]
+        if not evidence.stops_left:
+            evidence.rearm()
+    assert sum(line["action"] == "stop" for line in once) > 10
 
 
 def test_the_command_follows_the_clock_runs_a_program_on_a_stop_and_resumes(write, tmp_path):

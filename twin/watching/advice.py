@@ -1,11 +1,13 @@
 """From each step's alerts to a belief and a recommended action."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Any
 
+import polars as pl
 from pydantic import BaseModel
 
+from learners.arrays import Flags
 from learners.stopping.episode import Evidence
 from learners.stopping.strategy import Strategy
 from learners.world import Reading
@@ -13,8 +15,7 @@ from twin.alerts.classes import weight
 from twin.logs.reading import PRIORITIES
 
 _SHOWN, _REMEMBERED = 5, 200
-Group = tuple[Literal[1, 2, 3, 4], str | None, str | None, int]
-"""A step's alerts that are alike: their priority, signature and host, and how many they are."""
+_NAMED = {"signatures": "signature", "hosts": "host"}
 
 
 class Memory(BaseModel):
@@ -28,7 +29,7 @@ class Memory(BaseModel):
 class Adviser:
     def __init__(self, strategy: Strategy, memory: Memory) -> None:
         self._rule, self._evidence = strategy.rule, Evidence(strategy.model, strategy.parameters)
-        self._weighs_features = bool(strategy.model.features)
+        self._sums = {name: _summed(name) for name in ("count", "alerts", *(strategy.model.features or ()))}
         vars(self._evidence).update(memory.evidence)
         self._behind = {"signatures": memory.signatures, "hosts": memory.hosts}
 
@@ -36,45 +37,57 @@ class Adviser:
         public = {name: value for name, value in vars(self._evidence).items() if not name.startswith("_")}
         return Memory(evidence=public, **self._behind)
 
-    def advise(self, groups: Iterable[Group], complete: bool) -> dict[str, Any]:
-        evidence = self._evidence
-        # CUSUM falls to even odds while there is no sign of an intrusion, so what came before is behind no stop.
-        if evidence.cusum <= 0.5:
-            self._behind = {name: Counter() for name in self._behind}
-        by_priority, features = dict.fromkeys(PRIORITIES, 0), Counter[str]()
-        signatures, hosts = self._behind["signatures"], self._behind["hosts"]
-        for priority, signature, host, alerts in groups:
-            by_priority[priority] += alerts
-            if self._weighs_features:
-                features[f"node:{host}"] += alerts
-            # `get` is several times faster than a Counter's way with a new key.
-            if signature and complete:
-                signatures[signature] = signatures.get(signature, 0) + alerts
-            if host and complete:
-                hosts[host] = hosts.get(host, 0) + alerts
-        for rank, alerts in by_priority.items():
-            features["alerts"] += alerts * weight(rank)
-            features[f"priority:{rank if rank <= 3 else 'other'}"] = alerts
-        for name, counts in self._behind.items():
+    def advise(self, steps: range, groups: pl.DataFrame, complete: Flags) -> Iterator[dict[str, Any]]:
+        """For each step. Most alerts lie behind no stop, so their names are counted only once they are needed."""
+        evidence, groups = self._evidence, groups.sort("step")
+        sums = groups.group_by("step", maintain_order=True).agg(rows=pl.len(), **self._sums).iter_rows(named=True)
+        is_seen = pl.Series(complete[groups["step"].to_numpy() - steps.start])
+        seen = groups.with_columns(pl.when(is_seen).then(pl.col(*_NAMED.values())))
+        coming, empty = next(sums, None), {"rows": 0, "count": 0, "alerts": 0}
+        counted = played = 0
+        for step, whole in zip(steps, map(bool, complete), strict=True):
+            # CUSUM falls to even odds while there is no sign of an intrusion, so what came before is behind no stop.
+            if evidence.cusum <= 0.5:
+                counted = played
+                for counts in self._behind.values():
+                    counts.clear()
+            own, coming = (coming, next(sums, None)) if coming and coming["step"] == step else (empty, coming)
+            played += own["rows"]
+            evidence.step += 1
+            evidence.update(Reading(own["alerts"], whole, features=own))
+            stop = self._rule.stops_at(getattr(evidence, self._rule.statistic), evidence.stops_left)
+            evidence.stops_left -= stop
+            advice: dict[str, Any] = {
+                "alerts": own["alerts"],
+                "count": own["count"],
+                "complete": whole,
+                "belief": evidence.belief,
+                "action": "stop" if stop else "continue",
+                "stops_left": evidence.stops_left,
+            }
+            if stop or step == steps[-1]:
+                self._remember(seen.slice(counted, played - counted))
+                counted = played
+            if stop:
+                for name, key in _NAMED.items():
+                    ranked = sorted(self._behind[name].items(), key=lambda entry: (-entry[1], entry[0]))
+                    advice[name] = [{key: each, "alerts": alerts} for each, alerts in ranked[:_SHOWN]]
+            if not evidence.stops_left:
+                evidence.rearm()
+            yield advice
+
+    def _remember(self, groups: pl.DataFrame) -> None:
+        for name, key in _NAMED.items():
+            counts = self._behind[name]
+            for each, alerts in zip(groups[key].to_list(), groups["n"].to_list(), strict=True):
+                if each:  # `get` is several times faster than a Counter's way with a new key.
+                    counts[each] = counts.get(each, 0) + alerts
             if len(counts) > 2 * _REMEMBERED:
                 self._behind[name] = Counter(dict(counts.most_common(_REMEMBERED)))
 
-        evidence.step += 1
-        evidence.update(Reading(features["alerts"], complete, features=features))
-        stop = self._rule.stops_at(getattr(evidence, self._rule.statistic), evidence.stops_left)
-        evidence.stops_left -= stop
-        advice: dict[str, Any] = {
-            "alerts": features["alerts"],
-            "count": sum(by_priority.values()),
-            "complete": complete,
-            "belief": evidence.belief,
-            "action": "stop" if stop else "continue",
-            "stops_left": evidence.stops_left,
-        }
-        if stop:
-            for name, key in (("signatures", "signature"), ("hosts", "host")):
-                ranked = sorted(self._behind[name].items(), key=lambda entry: (-entry[1], entry[0]))
-                advice[name] = [{key: each, "alerts": alerts} for each, alerts in ranked[:_SHOWN]]
-        if not evidence.stops_left:
-            evidence.rearm()
-        return advice
+
+def _summed(feature: str) -> pl.Expr:
+    priority = pl.col("priority")
+    shares = {f"priority:{rank if rank <= 3 else 'other'}": priority == rank for rank in PRIORITIES}
+    shares |= {"count": pl.lit(1), "alerts": priority.replace_strict({rank: weight(rank) for rank in PRIORITIES})}
+    return (pl.col("n") * shares.get(feature, "node:" + pl.col("host") == feature)).sum()
