@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +67,15 @@ class Recorder(Session):
                 # What was restarted has forgotten the episode so far.
                 raise _EpisodeSpoilt
         return step
+
+
+def collector(problem: str, campaign: str | None, defender: str, stops: int) -> Callable[..., Collected]:
+    """The problem's `collect`. Only the stopping problem has a choice of players."""
+    if problem == "stopping":
+        return partial(collect, campaign=campaign, defender=defender, stops=stops)
+    if (campaign, defender, stops) != (None, "explore", 3):
+        raise InputError(f"--campaign, --defender and --stops are for stopping; for {problem}, both sides explore")
+    return partial(import_module(f"twin.{problem}.recording").collect)
 
 
 def collect(
