@@ -93,7 +93,8 @@ _ATTEMPTS: dict[str, Callable[[Order, Any], Awaitable[bool]]] = {
 
 async def _scan(order: Order) -> list[int]:
     ports = ",".join(map(str, order.tries))
-    options = f"-sT -Pn -n --max-retries 0 -oG - -p {ports}"
+    # Once one port has answered, nmap would wait only 100 ms, and a busy IDS would hide the others.
+    options = f"-sT -Pn -n --max-retries 0 --min-rtt-timeout 500ms -oG - -p {ports}"
     report = await _output("nmap", *options.split(), order.address)
     if "scan initiated" not in report:
         raise RuntimeError(f"nmap did not run: {report}")
