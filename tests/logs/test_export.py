@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 
 from twin.errors import InputError
+from twin.identification.sources import read_sources
+from twin.logs.options import LogOptions
 from twin.rpc.controller_pb2 import Step
 from twin.traces import Header, RunWriter
 
@@ -42,6 +44,21 @@ def test_both_tables_hold_every_field(run, twin):
     assert json.loads(table["moves"][1])[0]["kind"] == "scan"
     assert pl.read_csv("steps.csv").drop("run").equals(table.drop("run"))
     assert next(csv.DictReader(Path("steps.csv").read_text().splitlines()))["run"] == "'=run.csv"
+
+
+def test_episodes_written_side_by_side_are_read_in_order(run, twin, monkeypatch):
+    monkeypatch.setattr("twin.traces.export._PIECE", 3)
+    more = [QUIET | {"episode": 2 - n % 2, "alerts": n, "by_node": {f"n{n % 5}": n}} for n in range(20)]
+    Path(run).write_text(Path(run).read_text() + "".join(json.dumps(row) + "\n" for row in more))
+    rows = [QUIET, BUSY, *more[1::2], *more[::2]]
+    twin("export", run, "-o", "steps.parquet")
+    table, measured = pl.read_parquet("steps.parquet"), read_sources([Path(run)], None, LogOptions(), ["node"])
+    assert table["step"].to_list() == list(range(22))
+    assert table["alerts"].to_list() == measured.series.values.tolist() == [row["alerts"] for row in rows]
+    assert measured.series.first.nonzero()[0].tolist() == [0, 2, 12]
+    for node in ("web", "n0", "n4"):
+        plain = [row.get("by_node", {}).get(node, 0) for row in rows]
+        assert table[f"by_node.{node}"].to_list() == measured.features[f"node:{node}"].tolist() == plain
 
 
 @pytest.mark.parametrize(("output", "cause"), [("=run.csv", "also an input"), ("steps.xlsx", "must end in")])

@@ -3,8 +3,10 @@
 import gzip
 import re
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from twin.identification.series import Measured, Series
 from twin.logs.options import DEFAULT_STEP_SECONDS, LogOptions
 from twin.traces import Header, Row
 from twin.traces.features import features
-from twin.traces.runs import read_run_as
+from twin.traces.runs import stream_run
 from twin.traces.whole import WholeRow
 
 OTHER_PROBLEMS = ("response", "mtd")
@@ -81,24 +83,26 @@ def _read_logs(paths: Sequence[Path], step_seconds: float, options: LogOptions, 
 
 def _read_runs(paths: Sequence[Path], with_features: bool) -> Measured:
     headers: list[Header] = []
-    rows: list[Any]
+    rows: Iterator[Any]
     parts, counts, fallen = [], [], []
     for path in paths:
-        header, rows = read_run_as(path, WholeRow if with_features else Row)
+        header, rows = stream_run(path, WholeRow if with_features else Row)
         headers.append(header)
         for key in ("step_seconds", "responses"):
             if (own := getattr(header, key)) != (first := getattr(headers[0], key)):
                 raise InputError(f"{path}: {key} is {own}, but {first} in {paths[0]}; fit them separately")
-        if beyond := [row for row in rows if row.level > header.responses or row.alerts >= MAX_ALERTS]:
-            raise InputError(f"{path}: episode {beyond[0].episode}: a step's level or alerts are out of range")
-        table = [
-            (row.alerts, row.intrusion, row.level, row.complete, before is None or before.episode != row.episode)
-            for before, row in zip([None, *rows], rows, strict=False)
-        ]
-        alerts, state, level, complete, begins = np.array(table, np.int64).reshape(-1, 5).T
-        parts.append(Series(alerts, state, level, complete == 1, begins == 1))
-        counts += [features(row) for row in rows if with_features]
-        fallen += [row.compromised for row in rows if with_features]
+        steps = []
+        for row in rows:
+            if row.level > header.responses or row.alerts >= MAX_ALERTS:
+                raise InputError(f"{path}: episode {row.episode}: a step's level or alerts are out of range")
+            more = (features(row), row.compromised) if with_features else ({}, ())
+            steps.append((row.episode, (row.alerts, row.intrusion, row.level, row.complete), *more))
+        steps.sort(key=itemgetter(0))
+        alerts, state, level, complete = np.array([step[1] for step in steps], np.int64).reshape(-1, 4).T
+        begins = np.array([now[0] != before[0] for before, now in pairwise([(None,), *steps])], bool)
+        parts.append(Series(alerts, state, level, complete == 1, begins))
+        counts += [step[2] for step in steps]
+        fallen += [step[3] for step in steps]
     compromised = {node: np.array([node in step for step in fallen]) for node in sorted(set().union(*fallen))}
     names = sorted({name for step in counts for name in step})
     columns = {name: np.array([step.get(name, 0) for step in counts]) for name in names}

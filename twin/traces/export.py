@@ -2,16 +2,23 @@
 
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from twin.errors import InputError
 from twin.files import check_output, write_bytes, write_csv
 from twin.rpc.controller_pb2 import Step
-from twin.traces.runs import read_run_as
+from twin.traces.runs import stream_run
 from twin.traces.whole import WholeRow
+
+_FIELDS = ("episode", "stops_left", *Step.DESCRIPTOR.fields_by_name)
+_PIECE = 500
+"""Rows that are objects at one time. As such they take ten times the room."""
+_as_json = json.JSONEncoder(default=vars).encode
 
 
 def export(runs: Sequence[Path], output: Path) -> tuple[int, list[str]]:
@@ -33,17 +40,23 @@ def export(runs: Sequence[Path], output: Path) -> tuple[int, list[str]]:
 
 
 def _table(path: Path) -> pl.DataFrame:
-    """A map becomes a column for each key, and a list becomes JSON text."""
-    rows, fields = read_run_as(path, WholeRow)[1], list(Step.DESCRIPTOR.fields_by_name)
-    if not rows:
+    rows, pieces = stream_run(path, WholeRow)[1], []
+    while piece := list(map(vars, islice(rows, _PIECE))):
+        pieces.append(pl.DataFrame([each for key in _FIELDS for each in _columns(key, [row[key] for row in piece])]))
+    if not pieces:
         return pl.DataFrame()
-    lists = {name for name in fields if isinstance(getattr(rows[0], name), list)}
-    text = "\n".join(row.model_dump_json(exclude=lists) for row in rows).encode()
-    table = pl.read_ndjson(text, infer_schema_length=None).with_columns(
-        pl.Series(name, [json.dumps(getattr(row, name), default=vars) for row in rows]) for name in lists
-    )
-    place = {"run": pl.lit(str(path)), "step": pl.int_range(len(rows))}
-    table = table.with_columns(**place).select(*place, "episode", "stops_left", *fields)
-    while maps := table.select(pl.selectors.struct()).columns:
-        table = table.unnest(maps, separator=".")
-    return table
+    table = pl.concat(pieces, how="diagonal_relaxed").sort("episode", maintain_order=True)
+    return table.select(pl.lit(str(path)).alias("run"), pl.int_range(len(table)).alias("step"), pl.all())
+
+
+def _columns(name: str, values: list[Any]) -> Iterator[pl.Series]:
+    """A map or a message becomes a column for each key, and a list becomes JSON text."""
+    first = next(value for value in values if value is not None)
+    if isinstance(first, list):
+        yield pl.Series(name, [_as_json(value) if value else "[]" for value in values])
+    elif isinstance(first, int | float | str):
+        yield pl.Series(name, values)
+    else:
+        maps = [getattr(value, "__dict__", value) or {} for value in values]
+        for key in set().union(*maps):
+            yield from _columns(f"{name}.{key}", [each.get(key) for each in maps])

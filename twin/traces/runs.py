@@ -5,7 +5,7 @@ import gzip
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -49,19 +49,27 @@ def read_run(path: Path) -> tuple[Header, list[Row]]:
 
 
 def read_run_as(path: Path, row: type[Line]) -> tuple[Header, list[Line]]:
-    """Read a run, plain or gzipped. A last line that a kill cut short is left out."""
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            header = _parse(Header, file.readline(), f"{path}:1: not a run from `twin collect`")
-            rows = [
-                _parse(row, line, f"{path}:{number}")
-                for number, line in enumerate(file, 2)
-                if line.strip() and (line.endswith("\n") or _is_whole(line))
-            ]
-    except (UnicodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path}: not a run from `twin collect`: {error}") from None
+    header, rows = stream_run(path, row)
     # Replicas write their episodes side by side.
     return header, sorted(rows, key=attrgetter("episode"))
+
+
+def stream_run(path: Path, row: type[Line]) -> tuple[Header, Iterator[Line]]:
+    """A plain or gzipped run, in the file's order. A last line that a kill cut short is left out."""
+    lines = _lines(path)
+    return _parse(Header, next(lines, ""), f"{path}:1: not a run from `twin collect`"), (
+        _parse(row, line, f"{path}:{number}")
+        for number, line in enumerate(lines, 2)
+        if line.strip() and (line.endswith("\n") or _is_whole(line))
+    )
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            yield from file
+    except (UnicodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path}: not a run from `twin collect`: {error}") from None
 
 
 def _is_whole(line: str | bytes) -> bool:
