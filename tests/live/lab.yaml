@@ -11,7 +11,9 @@ defaults:
   link: {loss: 0%}
 
 services:
-  greeter: {port: 4000, command: "while true; do echo hello from $(id -un) | nc -lN 4000; done"}
+  greeter:
+    port: 4000
+    command: "[ -e /tmp/slow ] && sleep 1; while true; do echo hello from $(id -un) | nc -lN 4000; done"
   # Any image will do, and this one is at hand.
   boxed: {port: 4001, image: "twin-node:latest", command: "exec python -m http.server 4001 -d /etc"}
 

@@ -137,11 +137,23 @@ def test_recovery_and_shutdown_end_a_compromise_and_isolation_does_not(lab, resp
         eventually(lambda: world.watch(False, 0).by_class["trojan-activity"])
         for _ in range(2):
             lab.twin.act(f"{response} web")
-        eventually(lambda: not world.watch(False, 0).by_class["trojan-activity"])
+        # The first may have begun before the response.
+        assert [world.watch(False, 0).by_class["trojan-activity"] for _ in range(3)][1:] == [0, 0]
         lab.twin.act("restore web")
+        assert lab.shell("clients", f"{CURL} http://{WEB}:4001/").returncode == 0
         assert world.watch(False, 0).compromised == ([] if heals else ["web"])
         assert lab.who_answers("clients", WEB) == "web"
-        eventually(lambda: lab.shell("clients", f"{CURL} http://{WEB}:4001/").returncode == 0)
+
+
+@pytest.mark.parametrize("responses", [["recover web"], ["shut-down web", "reset"]])
+def test_a_response_returns_once_the_topologys_own_services_listen(lab, responses):
+    lab.shell("web", "touch /tmp/slow", root=True)
+    try:
+        for response in responses:
+            lab.twin.act(response)
+        assert lab.shell("web", "ss -Hltn 'sport = :4000 or sport = :4001'").stdout.count("LISTEN") == 2
+    finally:
+        lab.shell("web", "rm /tmp/slow", root=True)
 
 
 def test_shutting_down_ends_the_services_and_keeps_the_node(lab):

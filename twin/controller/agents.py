@@ -20,6 +20,7 @@ _MARK_SECONDS = 10
 # A container that has died may never say so: its network is simply gone. After this long, Docker is asked.
 _DOUBT_SECONDS = 2
 _EXEC_SECONDS = 3600
+AWAIT_SECONDS = 60
 
 
 class Agents:
@@ -82,9 +83,15 @@ class Agents:
         """The output, as a stream that can be cancelled."""
         return self._stubs[command.node].Exec(command, _EXEC_SECONDS, self._metadata)
 
-    def output(self, node: str, *words: str) -> str:
+    def output(self, node: str, *words: str, root: bool = False) -> str:
         with calling(f"the agent of {node}"):
-            return b"".join(output.out for output in self.run(Command(node=node, words=words))).decode(errors="replace")
+            outputs = self.run(Command(node=node, words=words, root=root))
+            return b"".join(output.out for output in outputs).decode(errors="replace")
+
+    def comes_to_print(self, node: str, command: str) -> bool:
+        """Repeat a shell command in a node until it prints something."""
+        script = f"until {command} | grep .; do sleep 0.05; done"
+        return bool(self.output(node, "timeout", str(AWAIT_SECONDS), "sh", "-c", script, root=True))
 
     def strike(self, attacker: str, strikes: list[dict[str, Any]]) -> list[dict[str, Any]]:
         with calling(f"the agent of {attacker}"):

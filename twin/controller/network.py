@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ipaddress import IPv4Network
 
-from twin.controller.agents import Agents
+from twin.controller.agents import AWAIT_SECONDS, Agents
 from twin.controller.consumer import Consumer
 from twin.controller.containers import KAFKA, Containers
 from twin.controller.ledger import Ledger
 from twin.controller.plan import Addresses, plan
-from twin.engine.objects import docker_errors
+from twin.engine.objects import docker_errors, in_parallel
 from twin.errors import InputError, TwinError
 from twin.rpc.agent_pb2 import Applied, NodeState
 from twin.rpc.records_pb2 import Sample
@@ -43,6 +43,10 @@ class Network:
         self._addresses = Addresses("", "", {})
         self._campaign = self._own_campaign = topology.campaign
         self._adopt(Posture())
+        self.in_force = self.posture
+        """The last posture that has been made real."""
+        self._listening: dict[str, int] = {}
+        """The nodes whose services were seen to listen, and after which recovery."""
         self._episode = 1
         self._clients_running = self._intrusion = False
         self._repairs: list[str] = []
@@ -54,7 +58,7 @@ class Network:
             with self._repairing():
                 self._apply(only_actors=True)
             self._adopt(Posture(seed=seed))
-            self.by_hand, self.attacks_by_hand, self.level = [], set(), 0
+            self.attacks_by_hand = set()
             self._campaign = campaign or self._own_campaign
             self._episode += 1
             answers = self._apply_or_repair()
@@ -63,6 +67,7 @@ class Network:
             while any(answer.was_compromised for answer in answers):
                 self._episode += 1
                 answers = self._apply_or_repair()
+            self.by_hand, self.level = [], 0
             self._clients_running, self.traffic_start = True, time.time()
             self._apply_or_repair()
             return reload_seconds
@@ -150,7 +155,31 @@ class Network:
         deaths += self.containers.ensure_sidecars(self.topology, self.posture, check=True)
         if not self._consumer.reading.wait(_KAFKA_SECONDS):
             return [f"Kafka does not answer ({self.containers.last_words(KAFKA)})"]
-        return self.close_at(time.time())[1]
+        if not (faults := self.close_at(time.time())[1]):
+            # A new switch drops every frame until its controller has given it the first flows.
+            for name in self.topology.with_role("switch"):
+                if not self.agents.comes_to_print(name, "ovs-ofctl -O OpenFlow13 dump-flows switch | grep FLOOD"):
+                    raise TwinError(f"{name} got no flows from its controller within {AWAIT_SECONDS} s")
+            self._listening = {}
+            self._settle()
+        return faults
+
+    def _settle(self) -> None:
+        """Wait for the topology's own services wherever they may be new. The agents wait for the built-in ones."""
+        nodes, posture = self.topology.nodes, self.posture
+        running = {name: posture.recoveries[name] for name in nodes if posture.out_of_service.get(name) != "shut down"}
+        restarted = [name for name in running if running[name] != self._listening.get(name)]
+        in_parallel(self._await_services, restarted)
+        self._listening, self.in_force = running, posture
+
+    def _await_services(self, node: str) -> None:
+        for service in sorted(self.topology.services.keys() & set(self.topology.nodes[node].services)):
+            port = self.topology.services[service].port
+            if not self.agents.comes_to_print(node, f"ss -Hlntu 'sport = :{port}'"):
+                said = self.containers.last_words(f"{node}.{service}") or "no message"
+                raise TwinError(
+                    f"service {service} on {node} did not listen on port {port} within {AWAIT_SECONDS} s ({said})"
+                )
 
     @contextmanager
     def _repairing(self) -> Iterator[None]:
@@ -165,6 +194,7 @@ class Network:
         with self._repairing():
             answers = self._apply()
             self._repairs += self.containers.ensure_sidecars(self.topology, self.posture, check=False)
+            self._settle()
             return answers
         return []
 

@@ -13,23 +13,11 @@ from twin.rpc import CANARY_PORT
 def bring_up(network: Network) -> str:
     """Returns the IDS's name and version."""
     network.repair(patient=False)
-    _await_services(network)
     _await_canaries(network)
     network.reset()
     gateway = next(name for name, node in network.topology.with_role("gateway").items() if node.ids)
     number = network.agents.output(gateway, "grep", "-oPm1", r"(?i)version \K[\d.]+", f"{DIRECTORY}/version")
     return f"{network.topology.ids.engine} {number.strip()}"
-
-
-def _await_services(network: Network) -> None:
-    """The agents wait for the built-in ones themselves."""
-    services = network.topology.services
-    wait = 'for _ in $(seq 600); do ss -Hlntu "sport = :$0" | grep . && break; sleep 0.1; done'
-    for name, node in network.topology.nodes.items():
-        for service in sorted(services.keys() & set(node.services)):
-            if not network.agents.output(name, "sh", "-c", wait, port := str(services[service].port)):
-                said = network.containers.last_words(f"{name}.{service}") or "no message"
-                raise TwinError(f"service {service} on {name} did not listen on port {port} within 60 s ({said})")
 
 
 def _await_canaries(network: Network) -> None:

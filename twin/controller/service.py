@@ -43,6 +43,9 @@ class Controller(ControllerServicer):
         self._once = threading.Lock()
         self._started = threading.Event()
         self._driver = threading.Lock()
+        self._tending = threading.Lock()
+        self._caller: tuple[grpc.ServicerContext, threading.Event] | None = None
+        """The last to drive the clock, and whether the twin has been reset after it."""
 
     def start(self, topology: Topology) -> None:
         if not self._once.acquire(blocking=False):
@@ -58,20 +61,23 @@ class Controller(ControllerServicer):
 
     def tend(self) -> None:
         """While nobody drives the clock, which does this at every step: find and mend what has died."""
-        if self._network and self._driver.acquire(blocking=False):
+        if self._network and not self._driver.locked() and self._tending.acquire(blocking=False):
             try:
                 if self._network.close_at(time.time())[1] or "exited" in self._containers.states().values():
                     self._network.repair()
                 for repair in self._network.take_repairs():
                     print(repair, flush=True)
             finally:
-                self._driver.release()
+                self._tending.release()
 
     @contextmanager
     def _running(self, context: grpc.ServicerContext) -> Iterator[Network]:
         with _answering(context):
             if not (self._started.wait(_START_SECONDS) and self._network):
                 raise TwinError(f"{self._containers.name} did not start; run `twin down` and `twin up`")
+            # The reset after a caller that has broken off comes first, or it would undo what is asked now.
+            if (caller := self._caller) and not caller[0].is_active():
+                caller[1].wait(_START_SECONDS)
             yield self._network
 
     def Start(self, request: Json, context: grpc.ServicerContext) -> Status:
@@ -81,7 +87,7 @@ class Controller(ControllerServicer):
 
     def Inspect(self, request: Nothing, context: grpc.ServicerContext) -> Status:
         with self._running(context) as network:
-            topology, posture, states = network.topology, network.posture, self._containers.states()
+            topology, posture, states = network.topology, network.in_force, self._containers.states()
             responses = [*topology.responses[: network.level], *network.by_hand]
             status = Status(topology=topology.model_dump_json(), ids=self._ids, responses=responses)
             status.swarm = self._containers.across_swarm
@@ -113,7 +119,7 @@ class Controller(ControllerServicer):
         with self._running(context) as network:
             began, response = time.monotonic(), " ".join(action.text.split())
             if response == "reset":
-                with self._driving():
+                with self._driving(context):
                     reload_seconds = network.reset()
             else:
                 reload_seconds = network.act(response)
@@ -129,7 +135,7 @@ class Controller(ControllerServicer):
             return Json(text=json.dumps(outcome))
 
     def Play(self, turns: Iterator[Turn], context: grpc.ServicerContext) -> Iterator[Step]:
-        with self._running(context) as network, self._driving():
+        with self._running(context) as network, self._driving(context):
             network.ledger.record(keep_events=True)
             network.take_repairs()
             try:
@@ -141,10 +147,14 @@ class Controller(ControllerServicer):
                 network.reset()
 
     @contextmanager
-    def _driving(self) -> Iterator[None]:
+    def _driving(self, context: grpc.ServicerContext) -> Iterator[None]:
         if not self._driver.acquire(timeout=_HANDOVER_SECONDS):
             raise TwinError(f"another collection, evaluation or console has the clock of {self._containers.name}")
+        self._caller = (context, left := threading.Event())
         try:
-            yield
+            # Not in the middle of a repair. That may take longer than a handover, and is no other caller's.
+            with self._tending:
+                yield
         finally:
+            left.set()
             self._driver.release()
