@@ -1,5 +1,6 @@
 """The path from records to a step's counts."""
 
+import math
 from itertools import repeat
 
 import pytest
@@ -121,6 +122,15 @@ def test_a_silent_sensor_holds_a_step_up_only_until_a_much_later_mark():
     steps = streamed(reports, seconds=30)
     assert [list(step.faults) for step in steps] == [[], ["nothing came through Kafka from b"], []]
     assert [(step.count, step.unclocked) for step in steps] == [(0, 0), (0, 0), (1, 1)]
+
+
+@pytest.mark.parametrize("never", [math.inf, -math.inf, math.nan, 1e308, -1])
+def test_an_impossible_mark_is_a_lost_record_and_an_impossible_event_is_in_no_step(never):
+    reports = [answer(node, number, 100 + number, 99.5 + number, never) for number in range(1, 9) for node in "ab"]
+    lost = streamed([*reports[:8], *reports[9:]], seconds=0.5)
+    reports[8].sample.mark = never
+    assert streamed(reports, seconds=0.5) == lost
+    assert [step.count + step.unclocked for step in lost if step.complete] == [0, 2, 0, 2, 0, 2]
 
 
 def test_a_stream_refuses_another_topologys_records():

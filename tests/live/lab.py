@@ -5,10 +5,12 @@ import os
 import secrets
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from twin import client
@@ -18,6 +20,8 @@ from twin.topology.loading import load_topology, with_ids
 
 LAB = str(Path(__file__).with_name("lab.yaml"))
 TWIN = [sys.executable, "-m", "twin"]
+LONG_EPISODE = 1317
+"""A seed with which `collect` does not reset for 38 steps. A reset would undo what a test does to the twin, unseen."""
 
 
 def fresh_name():
@@ -48,10 +52,27 @@ def answer_of(process):
     return json.loads(out)
 
 
+@contextmanager
+def ending(process):
+    """Whatever happens, no test waits for ever for a line."""
+    watchdog = threading.Timer(300, process.terminate)
+    watchdog.start()
+    with process:
+        try:
+            yield process
+        finally:
+            watchdog.cancel()
+            process.terminate()
+
+
+def lines(process, count):
+    return [json.loads(line) for line in islice(process.stdout, count)]
+
+
 def steps_of(run):
     """Of a run that may still be growing."""
-    lines = run.read_text().splitlines(keepends=True) if run.exists() else []
-    return [json.loads(line) for line in lines[1:] if line.endswith("\n")]
+    written = run.read_text().splitlines(keepends=True) if run.exists() else []
+    return [json.loads(line) for line in written[1:] if line.endswith("\n")]
 
 
 def await_more(run, count):
@@ -63,6 +84,11 @@ def await_more(run, count):
         ),
         120,
     )
+
+
+def doubts(faults):
+    """A step's faults, without the one that tells only how busy this machine is. test_loop is strict about that."""
+    return [fault for fault in faults if "too busy" not in fault]
 
 
 def leftovers(engine, name):

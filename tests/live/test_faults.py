@@ -3,11 +3,24 @@
 import json
 import signal
 import time
+from ipaddress import ip_network
 
 import pytest
 
-from tests.live.lab import await_more, eventually, leftovers, running, steps_of, topology_of
+from tests.live.lab import (
+    LONG_EPISODE,
+    await_more,
+    doubts,
+    ending,
+    eventually,
+    leftovers,
+    lines,
+    running,
+    steps_of,
+    topology_of,
+)
 from twin import client
+from twin.engine import objects
 from twin.shipped import CONFIGS
 
 
@@ -22,8 +35,8 @@ def small(engine, tmp_path_factory):
         assert leftovers(engine, lab.name) == []
 
 
-def collect(lab, run, steps=100_000):
-    return lab.cli("collect", "--steps", steps, "--step", "0.2s", "-o", run, "--json")
+def collect(lab, run, steps=100_000, seed=0):
+    return lab.cli("collect", "--steps", steps, "--step", "0.2s", "--seed", seed, "-o", run, "--json")
 
 
 def kill_inside(pattern):
@@ -55,12 +68,12 @@ def test_the_run_goes_on_and_marks_the_step(small, engine, tmp_path, strike, key
     if named == "relay" and "relay" not in {node.shaper for node in small.twin.status().nodes}:
         strike, named = kill, "clients had died"  # With netem in the kernel there is no relay.
     run = tmp_path / "run.jsonl"
-    process = collect(small, run)
+    process = collect(small, run, seed=LONG_EPISODE)
     try:
         before = await_more(run, 3)
         strike(small, engine, key)
         struck = time.time()
-        eventually(lambda: not all(step["complete"] for step in steps_of(run)), 120)
+        eventually(lambda: any(doubts(step["faults"]) for step in steps_of(run)), 120)
         after = await_more(run, 15)
     finally:
         process.send_signal(signal.SIGINT)
@@ -74,13 +87,31 @@ def test_the_run_goes_on_and_marks_the_step(small, engine, tmp_path, strike, key
     assert all(step["hosts"].keys() == small.twin.topology.nodes.keys() for step in after if step["complete"])
 
 
+def test_the_controller_and_a_stream_follow_kafka_to_another_address(small, engine):
+    kafka = small.container(engine, "_kafka")
+    (network,) = engine.networks.list(filters=objects.labelled(small.name, "management"))
+    with ending(small.cli("stream", "--step", "0.1s")) as stream:
+        streamed = lines(stream, 1)
+        with small.session() as world:
+            kafka.kill()
+            network.disconnect(kafka)
+            network.connect(kafka, ipv4_address=str(ip_network(network.attrs["IPAM"]["Config"][0]["Subnet"])[200]))
+            kafka.start()
+            assert "Kafka" in " ".join(world.watch(False, 0).faults)
+            # The doubts about a lost record reach two marks further.
+            mended = [world.watch(False, 0) for _ in range(5)][1].end
+        while streamed[-1]["start"] < mended or not streamed[-1]["complete"]:
+            streamed += lines(stream, 1) or pytest.fail(stream.stderr.read())
+    assert [line["end"] for line in streamed[:-1]] == [line["start"] for line in streamed[1:]]
+
+
 def test_without_its_ids_the_gateway_passes_nothing_until_it_is_back(small, engine):
     web = small.address("web")
     with small.session() as world:
         kill(small, engine, "gateway.ids")
         assert small.who_answers("clients", web) is None
         assert not world.watch(False, 0).complete
-        assert eventually(lambda: small.who_answers("clients", web)) == "web"
+        assert small.who_answers("clients", web) == "web"
     kill(small, engine, "gateway.ids")
     assert eventually(lambda: small.who_answers("clients", web)) == "web"
 
@@ -126,14 +157,14 @@ def test_changing_the_firewall_loses_no_packet_that_waits_for_the_ids(small, eng
             assert int(small.shell("gateway", waiting, root=True).stdout) > 150
         finally:
             ids.unpause()
-        assert world.watch(False, 0).complete
+        assert doubts(world.watch(False, 0).faults) == []
 
 
 def test_an_unreadable_line_in_the_ids_log_is_shown_and_skipped(small):
     with small.session() as world:
         small.shell("gateway", "for log in /ids/*json*; do echo garbled >> $log; done", root=True)
         assert "garbled" in " ".join(world.watch(False, 0).faults)
-        assert world.watch(False, 0).complete
+        assert doubts(world.watch(False, 0).faults) == []
 
 
 def test_a_killed_client_leaves_the_twin_quiet_and_the_run_resumable(small, tmp_path):
@@ -148,7 +179,9 @@ def test_a_killed_client_leaves_the_twin_quiet_and_the_run_resumable(small, tmp_
     with run.open("a") as file:
         file.write('{"episode": 9, "stops_le')
     summary = json.loads(collect(small, run, len(kept) + 5).communicate()[0])
-    assert (summary["steps"], summary["resumed"], summary["incomplete"]) == (len(kept) + 5, len(kept), 0)
+    assert (summary["steps"], summary["resumed"]) == (len(kept) + 5, len(kept))
+    assert not any(doubts(step["faults"]) for step in steps_of(run))
+    assert summary["incomplete"] == sum(bool(step["faults"]) for step in steps_of(run))
     assert steps_of(run)[: len(kept)] == kept
     assert steps_of(run)[len(kept)]["episode"] == kept[-1]["episode"] + 1
 

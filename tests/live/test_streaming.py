@@ -1,21 +1,20 @@
 """`twin stream`, by both engines."""
 
 import json
+import math
 import random
 import subprocess
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from ipaddress import ip_address
-from itertools import islice
 
 import psutil
 
 from tests.live.broker import broker
-from tests.live.lab import TWIN
+from tests.live.lab import TWIN, ending, lines
 from twin.alerts.rules import CANARY_SID
 from twin.client import Session
 from twin.client.replicas import sessions
@@ -28,6 +27,7 @@ NODES = load_topology("small").nodes
 SERVERS = {str(NODES[name].address): name for name in ("web", "shell", "files", "database")}
 BASE = 1_800_000_000
 STEPS = 14
+NEVER = [math.inf, -math.inf, math.nan, 1e308]
 
 
 def random_event(rng, time):
@@ -56,6 +56,7 @@ def scenario():
                 times = [BASE + second + rng.choice([-1, 0, rng.uniform(-1, 0.1)]) for _ in range(30)]
                 events = [random_event(rng, time) for time in times]
                 happened += [(node, event) for event in events]
+                events += [Event(time=time, alert={"sid": 1}) for time in NEVER]
                 reports.append(Report(node=node, boot=node, number=len(reports) + 1, events=events, sample=sample))
         sent[node] = reports
     # One record is lost, and one is overtaken by the next of its own node.
@@ -67,7 +68,8 @@ def scenario():
         if rng.random() < 0.2:
             arrived.append(rng.choice(arrived))
     records = [report.SerializeToString() for report in arrived]
-    return [*records[:40], b"\xff not a record", *records[40:]], happened
+    wrong = [Report(node="web", boot="web", number=999, sample=Sample(mark=mark)) for mark in NEVER]
+    return [*records[:40], b"\xff not a record", *map(Report.SerializeToString, wrong), *records[40:]], happened
 
 
 def expected(happened, start):
@@ -93,23 +95,6 @@ def expected(happened, start):
         "failed": outcomes["failed"],
         "logins": {node: {"accepted": logins[node, True], "failed": logins[node, False]} for node, _ in logins},
     }
-
-
-@contextmanager
-def ending(process):
-    """Whatever happens, no test waits for ever for a line."""
-    watchdog = threading.Timer(300, process.terminate)
-    watchdog.start()
-    with process:
-        try:
-            yield process
-        finally:
-            watchdog.cancel()
-            process.terminate()
-
-
-def lines(process, count):
-    return [json.loads(line) for line in islice(process.stdout, count)]
 
 
 def test_spark_and_the_built_in_engine_give_the_same_right_steps(engine):
@@ -175,9 +160,11 @@ def test_the_stream_finds_a_twin_and_counts_what_its_clock_counts(lab):
 def test_a_replicas_long_step_is_cut_short_and_the_stream_does_not_run_ahead(lab):
     with ThreadPoolExecutor() as pool, sessions(lab.twin, 1, partial(Session, step_seconds=600), print) as (session,):
         session.reset(0)
+        lab.twin.act("block-gateway")
         watching = pool.submit(session.turn)
         time.sleep(0.2)
     assert isinstance(watching.exception(), TwinError)
+    assert not lab.twin.status().responses
     with ending(lab.cli("stream", "--step", "1s")) as stream:
         end, later = 0, time.time() + 4
         while end < later:

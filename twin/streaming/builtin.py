@@ -6,15 +6,18 @@ from itertools import repeat
 
 from twin.controller.consumer import PARTITION, kafka_consumer, poll
 from twin.controller.tally import group
+from twin.streaming.source import Source
 from twin.streaming.windows import Closed, Windows
 
 
-def batches(bootstrap: str, windows: Windows) -> Generator[Closed, None, None]:
+def batches(source: Source, windows: Windows) -> Generator[Closed, None, None]:
     """The steps that have closed since the last, several times a second."""
-    with closing(kafka_consumer(bootstrap)) as consumer:
-        consumer.assign([PARTITION])
-        while True:
-            for report in poll(consumer):
-                if (earliest := windows.admit(report)) is not None:
-                    windows.count(earliest, group(zip(repeat(report.node), report.events), windows.slot))
-            yield windows.take()
+    while True:
+        broker = source.broker
+        with closing(kafka_consumer(broker.bootstrap)) as consumer:
+            consumer.assign([PARTITION])
+            while broker == source.broker:
+                for report in poll(consumer):
+                    if (earliest := windows.admit(report)) is not None:
+                        windows.count(earliest, group(zip(repeat(report.node), report.events), windows.slot))
+                yield windows.take()

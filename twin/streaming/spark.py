@@ -11,9 +11,10 @@ import re
 import shutil
 import signal
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from operator import itemgetter
 from typing import IO
 
@@ -21,15 +22,17 @@ import pyspark
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.protobuf.functions import from_protobuf
+from pyspark.sql.streaming.query import StreamingQuery
 
 from twin.controller.consumer import PARTITION
 from twin.controller.tally import FIELDS
 from twin.errors import TwinError
 from twin.rpc.records_pb2 import DESCRIPTOR, Report
-from twin.streaming.windows import Closed, Windows
+from twin.streaming.source import Source
+from twin.streaming.windows import LATEST, Closed, Windows
 
 _CONNECTORS = ("spark-sql-kafka-0-10", "spark-protobuf")
 _RECORDS_PER_BATCH = 2000
@@ -51,50 +54,69 @@ _COLUMNS = [f"{kind}.{name}" for kind, names in FIELDS.items() for name in names
 _VALUES = {kind: itemgetter(*(_COLUMNS.index(f"{kind}.{name}") for name in names)) for kind, names in FIELDS.items()}
 
 
-def batches(bootstrap: str, windows: Windows, conf: Mapping[str, str]) -> Generator[Closed, None, None]:
+def batches(source: Source, windows: Windows, conf: Mapping[str, str]) -> Generator[Closed, None, None]:
     """The steps that have closed since the last, at least once a second."""
+    with _session(conf) as spark:
+        cores = spark.sparkContext.defaultParallelism
+        spark.conf.set("spark.sql.shuffle.partitions", conf.get("spark.sql.shuffle.partitions", cores))
+        while True:
+            yield from _query(spark, source, windows)
+
+
+def _query(spark: SparkSession, source: Source, windows: Windows) -> Iterator[Closed]:
+    """Until the broker has moved."""
     results: queue.SimpleQueue[Closed | Exception] = queue.SimpleQueue()
+    # Taken for good at the end, so that no record is admitted and then left uncounted.
+    counting = threading.Lock()
 
     def each_batch(records: DataFrame, _: int) -> None:
         try:
             # Kept for both passes, since Kafka may delete a record between them.
-            _count(records.persist(), windows)
-            results.put(windows.take())
+            headers = records.persist().select("offset", _decoded(events=False)).collect()
+            if counting.acquire(blocking=False):
+                _count(records, sorted(headers, key=itemgetter(0)), windows)
+                results.put(windows.take())
+                counting.release()
             records.unpersist()
         except Exception as error:
             # Raised by the reader. Spark would wrap it, and print it even when the cause is that we stop.
             results.put(error)
 
-    with _session(conf) as spark:
-        cores = spark.sparkContext.defaultParallelism
-        spark.conf.set("spark.sql.shuffle.partitions", conf.get("spark.sql.shuffle.partitions", cores))
-        source = spark.readStream.format("kafka").options(
-            **{"kafka.bootstrap.servers": bootstrap},
-            assign=json.dumps({PARTITION.topic: [PARTITION.partition]}),
-            startingOffsets="earliest",
-            # The records' numbers tell of a loss, and whose it is.
-            failOnDataLoss=False,
-            # The topic has one partition, which the executors share by ranges of offsets.
-            minPartitions=cores,
-            maxOffsetsPerTrigger=_RECORDS_PER_BATCH,
-        )
-        writer = source.load().select("offset", "value").writeStream.foreachBatch(each_batch)
-        query = writer.trigger(processingTime="100 milliseconds").start()
-        try:
-            while True:
-                try:
-                    result = results.get(timeout=1)
-                except queue.Empty:
-                    result = query.exception() or []
-                if isinstance(result, Exception):
-                    raise result
-                yield result
-        finally:
-            query.stop()
+    broker, ended = source.broker, False
+    reader = spark.readStream.format("kafka").options(
+        **{"kafka.bootstrap.servers": broker.bootstrap},
+        assign=json.dumps({PARTITION.topic: [PARTITION.partition]}),
+        startingOffsets="earliest",
+        # The records' numbers tell of a loss, and whose it is.
+        failOnDataLoss=False,
+        # The topic has one partition, which the executors share by ranges of offsets.
+        minPartitions=spark.sparkContext.defaultParallelism,
+        maxOffsetsPerTrigger=_RECORDS_PER_BATCH,
+    )
+    writer = reader.load().select("offset", "value").writeStream.foreachBatch(each_batch)
+    query = writer.trigger(processingTime="100 milliseconds").start()
+    try:
+        while not (ended and results.empty()):
+            try:
+                result = results.get(timeout=1)
+            except queue.Empty:
+                result = query.exception() or []
+            if isinstance(result, Exception):
+                raise result
+            yield result
+            ended = ended or (broker != source.broker and counting.acquire(blocking=False))
+    finally:
+        # A query that waits for a lost broker takes a minute to stop, and the next must not wait for that.
+        (stopping := threading.Thread(target=_stop, args=(query,), daemon=True)).start()
+        stopping.join(0 if ended else None)
 
 
-def _count(records: DataFrame, windows: Windows) -> None:
-    headers = sorted(records.select("offset", _decoded(events=False)).collect(), key=itemgetter(0))
+def _stop(query: StreamingQuery) -> None:
+    with suppress(PySparkException, Py4JError):  # The session may end first.
+        query.stop()
+
+
+def _count(records: DataFrame, headers: list[Row], windows: Windows) -> None:
     # Admitted records with the same node and earliest step get the same tag.
     tags: dict[tuple[str, int], int] = {}
     # A constant of a fixed size: a table to join would need Python on the executors, and a number that differs
@@ -111,6 +133,7 @@ def _count(records: DataFrame, windows: Windows) -> None:
         records.withColumn("tag", tag)
         .dropna(subset="tag")
         .select("tag", sql.inline(_decoded(events=True)["events"]))
+        .where(f"time >= 0 AND time < {LATEST}")
         .withColumn("slot", sql.floor(sql.col("time") / windows.seconds))
     )
     origins = list(tags)

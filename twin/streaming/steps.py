@@ -17,7 +17,7 @@ from twin.streaming.windows import Windows
 
 _KEYS = """start end complete faults alerts count blocked unclocked by_priority by_class by_node by_node_class
     requests served failed service"""
-_QUIET_SECONDS = 30
+_QUIET_SECONDS, _FOLLOW_SECONDS = 30, 3
 
 
 def stream(
@@ -26,27 +26,30 @@ def stream(
     """With `spark_conf` None, by the built-in engine. Close it to stop the engine."""
     windows = Windows(seconds, source.sensors)
     if spark_conf is None:
-        batches = builtin.batches(source.bootstrap, windows)
+        batches = builtin.batches(source, windows)
     elif find_spec("pyspark"):
         from twin.streaming import spark
 
         say("Starting Spark. The first time, it fetches its Kafka and protobuf connectors")
-        batches = spark.batches(source.bootstrap, windows, spark_conf)
+        batches = spark.batches(source, windows, spark_conf)
     else:
         raise TwinError("Spark needs the extra `spark`: run `pip install '.[spark]'` in the project's folder")
-    owners, heard = source.owners(), 0.0
+    owners, heard, followed = source.owners(), 0.0, 0.0
     try:
         with closing(batches):
             for closed in batches:
                 heard = heard or time.monotonic()
+                if not closed and time.monotonic() > max(heard, followed) + _FOLLOW_SECONDS:
+                    source.follow()
+                    followed = time.monotonic()
                 if closed or time.monotonic() > heard + seconds + _QUIET_SECONDS:
                     # This also ends the stream of a twin that has gone.
                     before, owners, heard = owners, source.owners(), time.monotonic()
                     if not closed:
-                        say(f"Waiting for every node to report through {source.bootstrap}")
+                        say(f"Waiting for every node to report through {source.broker.bootstrap}")
                     yield from (_line(windows.fill(step, groups, before | owners)) for step, groups in closed)
     except KafkaError as error:
-        raise TwinError(f"reading from {source.bootstrap} failed: {error}") from None
+        raise TwinError(f"reading from {source.broker.bootstrap} failed: {error}") from None
 
 
 def _line(step: Step) -> dict[str, Any]:

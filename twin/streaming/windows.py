@@ -15,6 +15,8 @@ from twin.rpc.records_pb2 import Report
 
 # A mark is given up once another sensor has answered one this much later. The controller waits no longer either.
 _PATIENCE_SECONDS = 15
+# The year 2242. A time outside 0 to this, or that is no number, is no sensor's.
+LATEST = 2**33
 Closed = list[tuple[Step, Groups]]
 
 
@@ -35,11 +37,12 @@ class Windows:
         self._closed: list[tuple[int, Step]] = []
 
     def slot(self, time: float) -> int:
-        return math.floor(time / self.seconds)
+        return math.floor(time / self.seconds) if 0 <= time < LATEST else 0
 
     def admit(self, report: Report) -> int | None:
         """Needs none of the record's events. Returns the earliest step that they can count in, or None to drop them."""
-        if not self._ledger.add(report):
+        # A record with an impossible mark is as one that is unreadable: the gap in the numbers tells.
+        if not (0 <= report.sample.mark < LATEST and self._ledger.add(report)):
             return None
         if report.node not in self._answered:
             raise InputError(f"the topic has records from {report.node[:80]!r}, which is no node of this topology")
