@@ -22,6 +22,7 @@ def test_stepping_through_a_recorded_episode_shows_what_the_file_holds(console, 
     page.goto(console.url("/results", file="run.jsonl"))
     expect(page.locator(".tiles")).to_contain_text("1,200")
     page.click("text=Step through it")
+    page.wait_for_url("**/examine?*")  # Until its script has loaded, the page does not hear what is typed.
     page.fill("#episode", str(episode))
     expect(page.locator("#step")).to_have_attribute("max", str(len(rows) - 1))
     page.click("h2")

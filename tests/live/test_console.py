@@ -138,12 +138,18 @@ def test_a_strategy_advises_and_then_takes_control(own, page):
 def test_a_response_strategy_heals_a_server(own, page):
     page.select_option("#strategy", "response.json")
     expect(page.locator("#why")).to_contain_text("web")
-    eventually(lambda: own.strike("exploit", "web"))
+    assert own.strike("exploit", "web")
     expect(page.locator("#truth")).to_contain_text("compromised")
+    resets = page.locator("#events li", has_text="Reset").count()
     page.click("text=Hand over control")
     expect(page.locator("#why")).to_contain_text("In control")
+    # The handover resets the twin, so only a later compromise is the strategy's to heal.
     expect(page.locator("#truth")).to_contain_text("quiet")
+    expect(page.locator("#events li", has_text="Reset")).to_have_count(resets + 1)
+    assert own.strike("exploit", "web")
+    eventually(lambda: own.run("web", "pgrep", "-f", "twin.actors.implant", root=True).returncode == 1)
     expect(page.locator("#events")).to_contain_text("response.json: recover web")
+    assert page.locator("#events li", has_text="Reset").count() == resets + 1
     page.select_option("#strategy", "")
 
 

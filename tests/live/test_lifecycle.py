@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -9,7 +10,18 @@ import time
 import pytest
 from docker.errors import ContainerError
 
-from tests.live.lab import LAB, TWIN, Lab, await_more, eventually, fresh_name, leftovers, running, topology_of
+from tests.live.lab import (
+    LAB,
+    LONG_EPISODE,
+    TWIN,
+    Lab,
+    await_more,
+    eventually,
+    fresh_name,
+    leftovers,
+    running,
+    topology_of,
+)
 from twin import client
 from twin.engine import lifecycle, objects
 from twin.errors import InputError, TwinError
@@ -33,6 +45,8 @@ def test_ctrl_c_during_up_leaves_nothing(engine, objects_made):
         eventually(lambda: len(leftovers(engine, name)) >= objects_made)
         said = interrupt(process)
         assert process.returncode in (130, -signal.SIGINT), said
+        assert leftovers(engine, name) == []
+        # Nor does a call that was under way create anything later.
         time.sleep(1)
         assert leftovers(engine, name) == []
     finally:
@@ -40,11 +54,13 @@ def test_ctrl_c_during_up_leaves_nothing(engine, objects_made):
 
 
 def test_ctrl_c_during_the_demo_leaves_nothing_but_the_steps(engine, tmp_path):
-    before, run = lifecycle.names(engine), tmp_path / "run.jsonl"
+    run = tmp_path / "run.jsonl"
     process = subprocess.Popen([*TWIN, "demo", "-o", tmp_path], stderr=subprocess.PIPE, text=True)
     eventually(lambda: run.exists() and run.read_text().count("\n") > 5, 120)
-    (name,) = (name for name in lifecycle.names(engine) if name.startswith("demo-") and name not in before)
-    interrupt(process)
+    running_then = lifecycle.names(engine)
+    # Another test's demo may be running too.
+    (name,) = re.findall(r"Starting (demo-\w+)", interrupt(process))
+    assert name in running_then
     assert leftovers(engine, name) == []
     assert len(read_run(run)[1]) >= 5
 
@@ -97,9 +113,10 @@ def test_inspect_shows_a_vanished_node_and_works_without_docker_through_a_token_
         lab.container(engine, "switch").remove(force=True)
         nodes = json.loads(subprocess.check_output(words, env=os.environ | {"DOCKER_HOST": "unix:///nowhere"}))["nodes"]
         assert not world.watch(False, 0).complete
+        assert "FLOOD" in lab.shell("switch", "ovs-ofctl -O OpenFlow13 dump-flows switch", root=True).stdout
     states = {node["name"]: node["state"] for node in nodes}
     assert states == dict.fromkeys(lab.twin.topology.nodes, "running") | {"switch": "missing"}
-    assert eventually(lambda: lab.who_answers("clients", lab.address("web"))) == "web"
+    assert lab.who_answers("clients", lab.address("web")) == "web"
 
 
 @pytest.mark.parametrize("key", ["web.boxed", "openflow.controller"])
@@ -107,12 +124,13 @@ def test_a_death_that_no_agent_sees_spoils_the_step_and_is_mended(engine, lab, k
     with lab.session() as world:
         lab.container(engine, key).kill()
         assert f"{key} does not run" in world.watch(False, 0).faults
+        assert lab.run("clients", "nc", "-z", lab.address("web"), "4001").returncode == 0
         assert world.watch(False, 0).complete
-    eventually(lambda: lab.run("clients", "nc", "-z", lab.address("web"), "4001").returncode == 0)
 
 
 def test_a_frozen_caller_loses_the_clock(lab, tmp_path):
-    process = lab.cli("collect", "--steps", 100_000, "--step", "0.2s", "-o", run := tmp_path / "run.jsonl")
+    run = tmp_path / "run.jsonl"
+    process = lab.cli("collect", "--steps", 100_000, "--step", "0.2s", "--seed", LONG_EPISODE, "-o", run)
     try:
         await_more(run, 1)
         process.send_signal(signal.SIGSTOP)
@@ -144,7 +162,7 @@ def test_enterprise_comes_up_and_its_firewall_and_honeypots_work():
         assert lab.run("shop-1", "nc", "-zw2", lab.address("database-1"), "3306").returncode == 0
         assert lab.run("web-1", "nc", "-zw1", lab.address("database-1"), "3306").returncode == 1
         lab.twin.act("redirect shop-1 honeypot-2")
-        assert eventually(lambda: lab.who_answers("clients", lab.address("shop-1"))) == "honeypot-2"
+        assert lab.who_answers("clients", lab.address("shop-1")) == "honeypot-2"
         with lab.session(step=1) as world:
             steps = [world.watch(True, 0) for _ in range(3)]
         assert all(step.complete and len(step.hosts) == 66 and step.alerts for step in steps)

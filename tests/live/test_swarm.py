@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.live.decoy import OUTSIDE, decoy_on, knock
-from tests.live.lab import answer_of, at_once, await_more, eventually, leftovers, steps_of
+from tests.live.lab import answer_of, at_once, await_more, doubts, eventually, leftovers, steps_of
 from tests.live.machines import two_machines
 from twin.engine import images, objects
 
@@ -146,7 +146,7 @@ def test_the_whole_loop(machines, tmp_path):
     run, model, strategy = (tmp_path / name for name in ("run.jsonl", "model.json", "strategy.json"))
     collected = ask(manager, "collect", "--steps", 50, "--stops", 1, "-o", run)
     assert collected["steps"] == 50
-    assert [fault for fault in faults_of(run) if "too busy" not in fault] == []
+    assert doubts(faults_of(run)) == []
     assert sum(step["served"] for step in steps_of(run)) > 50
     fitted = ask(manager, "identify", run, "-o", model)
     assert fitted["mean"]["intrusion"] > fitted["mean"]["quiet"]

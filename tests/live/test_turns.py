@@ -1,8 +1,7 @@
 """Steps in which both sides make given moves, and the responses that move a target."""
 
 import json
-import time
-from concurrent.futures import ThreadPoolExecutor
+import re
 
 import pytest
 
@@ -58,17 +57,15 @@ def test_a_shuffled_node_answers_at_its_new_address_only(lab):
 
 
 def test_another_web_server_takes_over_at_a_rotation(lab):
-    def answer(login):
-        words = ["curl", "-sS", "-o", "/dev/null", "-w", "%header{server} %header{x-node} %{http_code}", "-u", login]
-        program, *rest = lab.run("attacker", *words, f"http://{lab.address('web')}/account/").stdout.split()
-        return program.partition("/")[0], *rest
-
-    with lab.session(step=2) as session, ThreadPoolExecutor() as pool:
+    script = """#!/bin/sh
+        for password in blue-heron-41 wrong; do
+            curl -sS -o /dev/null -w '%header{server} %header{x-node} %{http_code}\\n' -u alice:$password $1/account/
+        done
+    """
+    with lab.session(step=1) as session:
         for program in ("lighttpd", "nginx"):
             session.turn(["rotate web"], seconds=0)
-            watching = pool.submit(session.turn)
-            time.sleep(0.2)
-            assert answer("alice:blue-heron-41") == (program, "web", "200")
-            assert answer("alice:wrong") == (program, "web", "401")
-            host = watching.result().hosts["web"]
-            assert (host.logins, host.failed_logins) == (1, 1)
+            step = session.turn(strikes=[Move(do="script", target="web", script=script)])
+            answers = [re.sub(r"/\S*", "", line) for line in json.loads(step.outcomes[0])["worked"]]
+            assert answers == [f"{program} web 200", f"{program} web 401"]
+            assert (step.hosts["web"].logins, step.hosts["web"].failed_logins) == (1, 1)
