@@ -139,10 +139,10 @@ def _csv(table: Table, lines: pl.DataFrame) -> pl.LazyFrame:
 
 def _eve(lines: pl.DataFrame) -> pl.LazyFrame:
     """A record with an `alert` object is an alert, whatever its type, unless it is the `drop` that repeats one."""
-    records, kind = _records(lines, {**EVE, "kind": "event_type"}), pl.col("kind")
+    kind = pl.col("kind")
+    records = _records(lines, {**EVE, "kind": "event_type"}).with_columns(kind.str.strip_chars().str.to_lowercase())
     has_alert = pl.any_horizontal(pl.col("sid", "signature", "priority", "class_name").is_not_null())
-    is_alert = pl.when(has_alert).then(~kind.str.contains(r"(?i)^\s*drop\s*$").fill_null(False))
-    is_alert = is_alert.when(kind.str.contains(r"\S")).then(kind.str.contains(r"(?i)^\s*alert\s*$"))
+    is_alert = pl.when(has_alert).then(kind.ne_missing("drop")).when(kind != "").then(kind == "alert")
     return records.with_columns(pl.when(is_alert.is_not_null()).then("time"), other=~is_alert.fill_null(True))
 
 
