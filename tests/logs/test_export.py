@@ -61,6 +61,13 @@ def test_episodes_written_side_by_side_are_read_in_order(run, twin, monkeypatch)
         assert table[f"by_node.{node}"].to_list() == measured.features[f"node:{node}"].tolist() == plain
 
 
+@pytest.mark.parametrize("key", ["episode", "stops_left", "count"])
+def test_a_number_that_no_column_holds_is_refused_with_its_line(run, twin, key):
+    Path(run).write_text(Path(run).read_text() + json.dumps(QUIET | {key: 10**50}))
+    with pytest.raises(InputError, match=f":4: {key}"):
+        twin("export", run, "-o", "steps.csv")
+
+
 @pytest.mark.parametrize(("output", "cause"), [("=run.csv", "also an input"), ("steps.xlsx", "must end in")])
 def test_a_wrong_output_is_refused(run, twin, output, cause):
     with pytest.raises(InputError, match=cause):

@@ -95,8 +95,8 @@ def _read_runs(paths: Sequence[Path], with_features: bool) -> Measured:
         for row in rows:
             if row.level > header.responses or row.alerts >= MAX_ALERTS:
                 raise InputError(f"{path}: episode {row.episode}: a step's level or alerts are out of range")
-            more = (features(row), row.compromised) if with_features else ({}, ())
-            steps.append((row.episode, (row.alerts, row.intrusion, row.level, row.complete), *more))
+            counted, nodes = (features(row), row.compromised) if with_features else ({}, ())
+            steps.append((row.episode, (row.alerts, row.intrusion, row.level, row.complete), counted, nodes))
         steps.sort(key=itemgetter(0))
         alerts, state, level, complete = np.array([step[1] for step in steps], np.int64).reshape(-1, 4).T
         begins = np.array([now[0] != before[0] for before, now in pairwise([(None,), *steps])], bool)

@@ -36,9 +36,9 @@ class Header(BaseModel):
 class Row(BaseModel):
     """The part of a step that fits use. The file holds every field of the `Step` message."""
 
-    episode: int
+    episode: int = Field(gt=-(2**63), lt=2**63)
     intrusion: bool
-    stops_left: int
+    stops_left: int = Field(gt=-(2**63), lt=2**63)
     level: NonNegativeInt = Field(description="How many of the topology's responses were in force")
     alerts: NonNegativeInt = Field(description="Alerts weighted by priority")
     complete: bool
