@@ -292,8 +292,7 @@ async def test_what_was_learnt_survives_a_kill_and_a_restart(trained):
                 given = await control(folder, "strategy", trained.model_dump_json())
                 assert await control(folder, "strategy", '{"method": 3}') == 400
                 learnt = await teach(url)
-                while json.loads(state.read_text()) != learnt:
-                    await asyncio.sleep(0.05)
+                assert json.loads(state.read_text()) == learnt
             with started(site.url, folder) as (process, url):
                 assert await control(folder, "strategy") == learnt != given
                 with started(site.url, folder) as (second, _):

@@ -26,12 +26,15 @@ _SAVE_SECONDS = 1
 
 def _control(defence: Defence, state: Path) -> web.Application:
     async def status(request: web.Request) -> web.Response:
-        return web.json_response(defence.status())
+        if not (account := defence.status())["open"]:  # Whoever waits for the last session may then read the file.
+            _try_saving(defence, state)
+        return web.json_response(account)
 
     async def strategy(request: web.Request) -> web.Response:
         if request.method == "PUT":
             defence.adopt(Strategy.model_validate_json(await request.read()))
             _save(defence, state)
+        _try_saving(defence, state)
         return web.json_response(text=defence.strategy().model_dump_json(exclude_none=True))
 
     async def alerts(request: web.Request) -> web.Response:
@@ -57,6 +60,13 @@ def _save(defence: Defence, state: Path) -> None:
         defence.unsaved = False
 
 
+def _try_saving(defence: Defence, state: Path) -> None:
+    try:
+        _save(defence, state)
+    except OSError as error:  # A full disk is no reason to take the site down.
+        print(f"twin: {state}: {error.strerror}", file=sys.stderr, flush=True)
+
+
 async def serve(options: argparse.Namespace) -> None:
     state, stopping = options.state / "strategy.json", asyncio.Event()
     defence = Defence(read_json(state, Strategy) if state.exists() else Strategy(method="cmabfas"), options.idle)
@@ -64,14 +74,14 @@ async def serve(options: argparse.Namespace) -> None:
         from twin.web import eve  # The node image lacks it, and what it imports.
 
         eve.check(options.alerts)
-    proxy = Proxy(defence, options.site, options.bits)
     control = web.AppRunner(_control(defence, state), access_log=None)
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stopping.set)
+    await control.setup()  # First, so that an open port means that all is ready.
+    await web.UnixSite(control, options.state / SOCKET).start()
+    proxy = Proxy(defence, options.site, options.bits)
     async with proxy.client, await loop.create_server(proxy, options.host, options.port) as server:
-        await control.setup()
-        await web.UnixSite(control, options.state / SOCKET).start()
         print(f"Listening on port {server.sockets[0].getsockname()[1]}", flush=True)
         if options.alerts:  # Only now, so that the port is always the first line.
             following = asyncio.create_task(eve.follow(options.alerts, defence))
@@ -82,10 +92,7 @@ async def serve(options: argparse.Namespace) -> None:
             if options.alerts and following.done():
                 following.result()
             if time.monotonic() > saved + _SAVE_SECONDS:
-                try:
-                    _save(defence, state)
-                except OSError as error:  # A full disk is no reason to take the site down.
-                    print(f"twin: {state}: {error.strerror}", file=sys.stderr, flush=True)
+                _try_saving(defence, state)
                 saved = time.monotonic()
         _save(defence, state)
         server.close()
