@@ -89,7 +89,7 @@ def _array(table: object, shape: tuple[int, ...]) -> np.ndarray:
     outline = reduce(lambda inner, count: f"[{','.join([inner] * count)}]", reversed(shape), "")
     if table.encode().translate(None, b"0123456789") != outline[1:-1].encode():
         return np.empty(0)
-    return np.loadtxt([table.encode().translate(None, b"[]").decode()], delimiter=",").reshape(shape)
+    return np.fromstring(table.encode().translate(None, b"[]"), np.int64, sep=",").reshape(shape)
 
 
 class Strategy(StrategyFile):
