@@ -1,10 +1,12 @@
 """The page and figures of the response game."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -22,6 +24,8 @@ _NAMES = [name.replace("_", " ") for name in RESPONSES]
 _COLOURS = (FAINT, GREEN, BLUE, PALETTE[5], INK, PALETTE[4], GREY)
 _MARKERS = " PD|>X."
 _SHADES = {"discovered": "#f3d9a0", "compromised": RED, "out of service": "#c5ccd6"}
+_GAP = (0, 0), (0, 1), (0, 0)
+"""A row without values, which parts a triangle from the next."""
 
 
 def write_scores(path: Path, scores: Matches) -> None:
@@ -71,9 +75,10 @@ def _map(match: Match, played: Played) -> Figure:
         for row, shades in enumerate(np.where(statuses, len(_SHADES), states)):
             for _, group in groupby(enumerate(np.flatnonzero(shades == shade)), lambda pair: pair[1] - pair[0]):
                 steps = [step for _, step in group]
-                runs.append((row, len(steps), 0.86, steps[0] + 0.5))
-        if runs:
-            panel.barh(*np.transpose(runs), color=colour, label=name)
+                left, right, top, bottom = steps[0] + 0.5, steps[-1] + 1.5, row - 0.43, row + 0.43
+                runs.append([(left, top), (right, top), (right, bottom), (left, bottom)])
+        if runs:  # Bars would each be an artist, and take seconds.
+            panel.add_collection(PolyCollection(runs, facecolors=colour, label=name))
     for response in np.unique(responses[responses > 0]):
         rows, columns = np.nonzero(responses == response)
         style = {"marker": _MARKERS[response], "color": _COLOURS[response], "label": _NAMES[response]}
@@ -86,8 +91,8 @@ def _map(match: Match, played: Played) -> Figure:
 
 
 def _switching(profile: Profile) -> Figure:
-    """All triangles are in one pair of axes, since hundreds of axes are slow to draw."""
-    side, rows, used = profile.pairs[0].side, -(-len(profile.pairs) // TRIANGLES_PER_ROW), set()
+    """All triangles are in one pair of axes, with one contour for each response, since hundreds are slow to draw."""
+    side, rows, meshes = profile.pairs[0].side, -(-len(profile.pairs) // TRIANGLES_PER_ROW), defaultdict(list)
     _, discovered, compromised = beliefs(side).T.reshape(3, side, side)
     figure, (panel,) = panels(0.5 + 1.55 * rows)
     for number, (names, pair) in enumerate(zip(profile.parts.members(), profile.pairs, strict=True)):
@@ -95,12 +100,14 @@ def _switching(profile: Profile) -> Figure:
         left, bottom, chances = 1.2 * column, -1.35 * row, pair.defend[0].T.reshape(-1, side, side)
         for response in np.unique(chances.argmax(axis=0)):
             lead = chances[response] - np.delete(chances, response, axis=0).max(axis=0)
-            panel.contourf(left + discovered, bottom + compromised, lead, [-1e-9, 2], colors=[_COLOURS[response]])
-            used.add(response)
+            meshes[response].append(mesh := np.pad([left + discovered, bottom + compromised, lead], _GAP, "edge"))
+            mesh[2, -1] = np.nan
         label = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
         panel.text(left, bottom - 0.06, label, color=INK, fontsize=8, va="top", parse_math=False)
+    for response, own in sorted(meshes.items()):
+        panel.contourf(*np.hstack(own), [-1e-9, 2], colors=[_COLOURS[response]])
     panel.set(xlim=(0, 1.2 * TRIANGLES_PER_ROW), ylim=(1.1 - 1.35 * rows, 1.02), aspect="equal")
     panel.set_axis_off()
-    handles = [Patch(color=_COLOURS[response], label=_NAMES[response]) for response in sorted(used)]
+    handles = [Patch(color=_COLOURS[response], label=_NAMES[response]) for response in sorted(meshes)]
     figure.legend(handles=handles, loc="outside upper left", ncols=7, frameon=False)
     return figure

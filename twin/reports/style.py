@@ -44,6 +44,10 @@ def svg(figure: Figure) -> str:
     out = io.StringIO()
     for patch in (figure.patch, *(panel.patch for panel in figure.axes)):
         patch.set(facecolor="none", edgecolor="none")
+    for axis in (axis for panel in figure.axes for axis in (panel.xaxis, panel.yaxis) if axis.get_scale() == "log"):
+        low, high = axis.get_view_interval()
+        if high > 100 * low:  # Minor ticks then show nothing, and take most of the time.
+            axis.minorticks_off()
     with _drawing, rc_context({"svg.fonttype": "none", "svg.hashsalt": "twin"}):  # `savefig` would draw it twice.
         FigureCanvasSVG(figure).print_svg(out, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
     return out.getvalue()[out.getvalue().index("<svg") :]
