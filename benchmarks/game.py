@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 from stopping import HERE, timed
 
 from learners.game.env import GameVectorEnv
@@ -85,9 +86,13 @@ def exact(model: ObservationModel, options: argparse.Namespace) -> None:
         strategy = learn(model, "exact", {"stops": stops}).strategy
         arena = Arena(strategy.parameters, model)
         defender = strategy.tables.pair().defender(arena)
-        played = interval(Table(arena, defender, exploit(arena, defender).attacker).run(2_000_000, 0)["return"])
+        table = Table(arena, defender, exploit(arena, defender).attacker)
+        played = interval(table.run(2_000_000, 0)["return"])
         bounds = f"{strategy.lower:.4f} to {strategy.upper:.4f} in {seconds:.2f} s"
         print(f"{stops} stops: {bounds}; simulated against its best response {played.mean:.4f} ± {played.margin:.4f}")
+        if stops == 1:
+            more = np.concatenate([table.run(2_000_000, seed)["return"] for seed in range(1, 11)])
+            print(f"  seeds 1 to 10 together: {interval(more):.4f}")
 
 
 def learners(model: ObservationModel, options: argparse.Namespace) -> None:

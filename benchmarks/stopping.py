@@ -1,6 +1,6 @@
 """The stopping problem's figures in docs/results.md.
 
-python benchmarks/stopping.py [speed] [exact] [learners] [--model FILE] [--csle PYTHON]
+python benchmarks/stopping.py [speed] [exact] [learners] [randomised] [--model FILE] [--csle PYTHON]
 
 PYTHON is the interpreter of an environment that has gym-csle-stopping-game and csle-agents. It is run with no network.
 """
@@ -25,7 +25,10 @@ from learners.stopping.exact import solve
 from learners.stopping.problem import Problem
 from learners.stopping.search import threshold_rule
 from learners.stopping.simulator import Simulator
+from twin.evaluation.intervals import interval
 from twin.files import read_json
+from twin.identification.models import Options, fit_model
+from twin.identification.series import Measured, Series
 from twin.studies.stopping import Study
 from twin.training.stopping import LEARNERS, learn
 
@@ -119,8 +122,26 @@ def learners(model: ObservationModel, options: argparse.Namespace) -> None:
         print(study.sheet(), f"Slowest run: {max(run.summary['seconds'] for run in study.runs[method]):.2f} s")
 
 
+def randomised(model: ObservationModel, options: argparse.Namespace) -> None:
+    """Strategies from fits to ten samples of the model, half quiet and half under intrusion, scored in the model."""
+    problem = Problem()
+    optimum = Simulator(model, problem).value(solve(model, problem).rule, 50_000, 0)
+    for steps in (60, 600):
+        shortfalls = {method: [] for method in ("exact", "cem", "randomised")}
+        for seed in range(10):
+            random = np.random.default_rng(seed)
+            alerts = np.concatenate([random.choice(model.lower_ends, steps // 2, p=p) for p in model.tables(1)[1]])
+            fit, _ = fit_model(Measured(Series.of(alerts, np.arange(steps) >= steps // 2), 1), Options())
+            for method, found in shortfalls.items():
+                rule = learn(fit, method, {}, seed).strategy.rule
+                found.append(100 - 100 * Simulator(model, problem, (fit, problem)).value(rule, 50_000, 0) / optimum)
+        for method, found in shortfalls.items():
+            more = interval(np.subtract(found, shortfalls["exact"]))
+            print(f"{steps} steps, {method}: {np.mean(found):.2f}% short, {max(found):.2f}% at worst, {more:.2f} more")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, exact, learners)}
+    parts = {part.__name__: part for part in (speed, exact, learners, randomised)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model", type=Path, default=HERE.parent / "tests/data/beta_binomial.json")

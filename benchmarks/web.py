@@ -43,6 +43,12 @@ def runs(learner, corpus, seeds):
 
 def tune(sessions):
     corpus = Plan(corpus=1, sessions=sessions).load(None, Objective())
+    means = corpus.means()
+    slopes = (
+        abs(means[n + 1 :] - own).max(1) / corpus.distances(corpus.prints[..., n, None])[n + 1 :]
+        for n, own in enumerate(means[:-1])
+    )
+    print(f"the rewards' Lipschitz constant: {max(map(np.max, slopes)):.1f}", flush=True)
     for kind, (key, values) in GRIDS.items():
         found = {}
         for value, c in itertools.product(values, EXPLORATION):
