@@ -3,7 +3,7 @@ import json
 import pytest
 
 from learners.web.strategy import Objective, Strategy
-from tests.live.lab import eventually, running
+from tests.live.lab import running
 from twin.evaluation.common import Request
 from twin.evaluation.web import evaluate
 from twin.files import write_json
@@ -31,16 +31,16 @@ def test_the_proxy_beats_never_and_always_and_keeps_what_it_learnt(web, tmp_path
 
     def held():
         asked = web.shell("web", "curl -sS --unix-socket /tmp/proxy/control.sock http://proxy/strategy", root=True)
-        return asked.returncode == 0 and json.loads(asked.stdout)["cover"]
+        return json.loads(asked.stdout)["cover"]
 
     before = held()
     assert len(before["mean"]) >= len(trained.cover.mean) and before["mean"] != trained.cover.mean
     web.twin.act("recover web")
-    assert eventually(held) == before
+    assert held() == before
 
 
 def test_visitors_reach_neither_the_site_nor_the_control_socket(web):
     address = web.address("web")
-    eventually(lambda: web.shell("visitors", f"curl -sS -m 5 http://{address}/").returncode == 0)
+    assert web.shell("visitors", f"curl -sS -m 5 http://{address}/").returncode == 0
     assert web.shell("visitors", f"curl -sS -m 1 http://{address}:8000/").returncode
     assert web.shell("web", "curl -sS --unix-socket /tmp/proxy/control.sock http://proxy/status").returncode
