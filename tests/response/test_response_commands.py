@@ -213,6 +213,7 @@ def test_a_twin_that_dies_leaves_the_finished_episodes(trained, live):
         ("evaluate s.json --set horizon=0", "horizon"),
         ("evaluate s.json own.py:short --episodes 1", r"returned \[0, 0\]; the defender needs a move from 0 to 6"),
         ("evaluate s.json --attacker own.py:broken", r"ZeroDivisionError.* at own.py:\d"),
+        ("collect --problem response --stops 2 -o run.jsonl", "are for stopping"),
         ("evaluate s.json own.py:short --attacker best-response", "no computable best response"),
     ],
 )

@@ -1,6 +1,5 @@
 import time
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,7 +17,6 @@ from twin.cli.options import (
     check_replicas,
     step_seconds,
 )
-from twin.errors import InputError
 from twin.output import bars, result, say
 
 
@@ -42,12 +40,10 @@ def command(
 ) -> None:
     """Record short episodes from the twin. Every step is on disk before the next begins."""
     from twin.client import connect
+    from twin.traces.collection import collector
 
     check_replicas(replicas, controller)
-    stopping = {"campaign": campaign, "defender": defender, "stops": stops}
-    if problem != "stopping" and (campaign, defender, stops) != (None, "explore", 3):
-        raise InputError(f"--campaign, --defender and --stops are for stopping; for {problem}, both sides explore")
-    collect = import_module("twin.traces.collection" if problem == "stopping" else f"twin.{problem}.recording").collect
+    collect = collector(problem, campaign, defender, stops)
     seconds, began = step_seconds(step), time.monotonic()
     with bars() as bar:
         done = collect(
@@ -59,7 +55,6 @@ def command(
             replicas=replicas,
             progress=lambda count: bar("collecting", count, steps),
             say=say,
-            **stopping if problem == "stopping" else {},
         )
     data = asdict(done) | {"seconds": time.monotonic() - began, "output": str(output)}
     late = f" The machine could not keep the clock for {done.late}." * bool(done.late)
