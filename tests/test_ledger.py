@@ -133,6 +133,11 @@ def test_an_impossible_mark_is_a_lost_record_and_an_impossible_event_is_in_no_st
     assert [step.count + step.unclocked for step in lost if step.complete] == [0, 2, 0, 2, 0, 2]
 
 
+def test_a_stream_refuses_a_clock_that_jumps_by_years():
+    with pytest.raises(InputError, match="jumps by more than"):
+        streamed([answer(node, number, mark) for number, mark in enumerate([100, 101, 1e9], 1) for node in "ab"])
+
+
 def test_a_stream_refuses_another_topologys_records():
     with pytest.raises(InputError, match="'c', which is no node"):
         streamed([answer("c", 1, 1)])

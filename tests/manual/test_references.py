@@ -119,6 +119,7 @@ def test_the_limits_are_those_of_the_code():
         "twin.controller.agents:_EXEC_SECONDS",
         "twin.controller.clock:_MOST_LISTED",
         default("twin.controller.ledger:Ledger", "most_events"),
+        "twin.streaming.windows:MAX_JUMP",
         default("twin.rpc.transport:guarded_server", "patience"),
         "twin.logs.reading:MAX_LINE",
         "twin.logs.intervals:BLOCK",

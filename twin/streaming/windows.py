@@ -17,6 +17,7 @@ from twin.rpc.records_pb2 import Report
 _PATIENCE_SECONDS = 15
 # The year 2242. A time outside 0 to this, or that is no number, is no sensor's.
 LATEST = 2**33
+MAX_JUMP = 250_000
 Closed = list[tuple[Step, Groups]]
 
 
@@ -85,7 +86,10 @@ class Windows:
                 self._given_up = self._marks.popleft()
 
     def _close(self) -> None:
-        while self._first and self._open < self.slot(max(min(self._answered.values()), self._given_up)):
+        due = self.slot(max(min(self._answered.values()), self._given_up)) if self._first else 0
+        if due > self._open + MAX_JUMP:
+            raise InputError(f"the topic's clock jumps by more than {MAX_JUMP:,} steps; start the stream again")
+        while self._open < due:
             start, end = self._open * self.seconds, (self._open + 1) * self.seconds
             self._doubts = [doubt for doubt in self._doubts if doubt[1] > start]
             faults = [fault for since, _, fault in self._doubts if since < end]
