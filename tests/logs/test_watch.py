@@ -195,6 +195,14 @@ def test_a_long_log_in_many_batches_gives_a_plain_count(watch, write, monkeypatc
     assert sum(line["action"] == "stop" for line in once) > 10
 
 
+def test_a_stop_ranks_many_signatures_exactly(write, twin):
+    names = [[f"s{n}" for n in draw] for draw in np.random.default_rng(4).integers(900, size=(2, 700))]
+    log = write("".join(eve(T0 + step * 10, name) for step, each in enumerate(names) for name in each))
+    last = twin("watch", write(strategy().model_dump_json(), "strategy.json"), log, "--once").splitlines()[1]
+    found = [tuple(each.values()) for each in json.loads(last)["signatures"]]
+    assert found == Counter(sorted(names[0] + names[1])).most_common(5)
+
+
 def test_the_command_follows_the_clock_runs_a_program_on_a_stop_and_resumes(write, tmp_path):
     file, log = write(strategy(0.2, stops=1).model_dump_json(), "strategy.json"), write("")
     words = [sys.executable, "-m", "twin", "watch", file, log, "--state", "state.json", "--on-stop", "tee -a stops"]

@@ -65,16 +65,18 @@ class Adviser:
                 "action": "stop" if stop else "continue",
                 "stops_left": evidence.stops_left,
             }
-            if stop or step == steps[-1]:
+            if stop:
                 self._remember(seen.slice(counted, played - counted))
                 counted = played
-            if stop:
                 for name, key in _NAMED.items():
-                    ranked = sorted(self._behind[name].items(), key=lambda entry: (-entry[1], entry[0]))
-                    advice[name] = [{key: each, "alerts": alerts} for each, alerts in ranked[:_SHOWN]]
+                    advice[name] = [{key: each, "alerts": n} for each, n in _ranked(self._behind[name])[:_SHOWN]]
             if not evidence.stops_left:
                 evidence.rearm()
             yield advice
+        self._remember(seen.slice(counted))
+        for name, counts in self._behind.items():
+            if len(counts) > 2 * _REMEMBERED:
+                self._behind[name] = Counter(dict(_ranked(counts)[:_REMEMBERED]))
 
     def _remember(self, groups: pl.DataFrame) -> None:
         for name, key in _NAMED.items():
@@ -82,8 +84,10 @@ class Adviser:
             for each, alerts in zip(groups[key].to_list(), groups["n"].to_list(), strict=True):
                 if each:  # `get` is several times faster than a Counter's way with a new key.
                     counts[each] = counts.get(each, 0) + alerts
-            if len(counts) > 2 * _REMEMBERED:
-                self._behind[name] = Counter(dict(counts.most_common(_REMEMBERED)))
+
+
+def _ranked(counts: Counter[str]) -> list[tuple[str, int]]:
+    return sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
 
 
 def _summed(feature: str) -> pl.Expr:
