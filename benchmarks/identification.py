@@ -62,6 +62,7 @@ def false_stops(every: dict[str, Series]) -> None:
             ("odd days", odd_days, {}),
             ("even days", ~odd_days, {}),
             ("first half, uplift 20", early, {"uplift": 20}),
+            ("first half, uplift 5", early, {"uplift": 5}),
         ):
             tested = quiet & ~known
             model = fitted(replace(series, complete=~tested), **options)
