@@ -1,4 +1,4 @@
-"""Twins for tests. With TWIN_TEST_IDS=snort and TWIN_IDS_IMAGE, the same tests run on Snort."""
+"""Twins for tests. With TWIN_TEST_IDS=snort and TWIN_TEST_IDS_IMAGE, the same tests run on Snort."""
 
 import json
 import os
@@ -29,7 +29,7 @@ def fresh_name():
 
 
 def topology_of(config):
-    return with_ids(load_topology(str(config)), os.environ.get("TWIN_TEST_IDS"), os.environ.get("TWIN_IDS_IMAGE"))
+    return with_ids(load_topology(str(config)), os.environ.get("TWIN_TEST_IDS"), os.environ.get("TWIN_TEST_IDS_IMAGE"))
 
 
 def eventually(condition, seconds=60):
