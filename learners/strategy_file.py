@@ -7,7 +7,16 @@ from pydantic import Field, JsonValue
 
 from learners.observations import Record
 
-_TABLE = re.compile(r'("(?:defend|attack)":)\[(\[\[[][0-9,]*\])\]')
+
+def _several(pattern: str) -> str:
+    return f"{pattern}(?>(?:,{pattern})*)"
+
+
+# Only a whole table of weights, as it is written. One that was edited or damaged is left to the JSON parser.
+_ROW = rf"\[{_several('(?:0|10000|[1-9][0-9]{0,3})')}\]"
+_ROWS = rf"\[{_several(_ROW)}\]"
+_BLOCKS = rf"\[{_several(_ROWS)}\]"
+_TABLE = re.compile(rf'("(?:defend|attack)":)\[({_several(_ROWS)}|{_several(_BLOCKS)})\]')
 
 
 class StrategyFile(Record):

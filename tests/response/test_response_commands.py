@@ -12,6 +12,7 @@ from learners.response.model import RESPONSES, SCAN
 from learners.response.rules import Decomposition
 from learners.response.sensors import EXAMPLE, Sensors
 from learners.response.simulator import SimulatedWorld, board_of
+from learners.response.strategy import Strategy
 from tests.response.games import SHARP, seated, tree
 from twin.errors import InputError, TwinError
 from twin.evaluation.common import Request
@@ -232,6 +233,23 @@ def test_tables_read_as_text_are_those_read_as_lists(trained):
     assert Path("again.json").read_text() == written
 
 
+@pytest.mark.parametrize("table", ["defend", "attack"])
+@pytest.mark.parametrize(
+    "edit", [",0], [", ",0],\r\n[", ",0.0],[", ",-1],[", ",10001],[", ",00],[", ",],[", ",]0,[", ",0,[", ",0]]}"]
+)
+def test_a_table_edited_in_its_middle_reads_as_plain_json_does(trained, table, edit):
+    def outcome(read):
+        try:
+            return read(Path("s.json")).model_dump_json()
+        except InputError as error:
+            return str(error)
+
+    text = Path("s.json").read_text()
+    at = text.index(",0],[", text.index("]],[[", text.index(f'"{table}":[[[')))
+    Path("s.json").write_text(text[:at] + edit + text[at + 5 :])
+    assert outcome(common.read_strategy) == outcome(lambda path: read_json(path, Strategy))
+
+
 def test_the_first_file_is_parsed_once(twin, trained, monkeypatch):
     parsed, load = [], common.load_json
     monkeypatch.setattr(common, "load_json", lambda path, *more: parsed.append(path.name) or load(path, *more))
@@ -245,7 +263,7 @@ def test_the_first_file_is_parsed_once(twin, trained, monkeypatch):
         (("plans", 0, "defend", 0, 0), [1] * 7, "each row shares"),
         (("plans", 0, "defend", 0, 0), [0, 0, 0, 0, 10_000, 0, 0], "possible moves"),
         (("plans", 0, "defend", 0, 0), [10_000], "shape"),
-        (("plans", 0, "defend", 0, 0), [10**400, 0, 0, 0, 0, 0, 0], "plans.0.defend|each row shares"),
+        (("plans", 0, "defend", 0, 0), [10**400, 0, 0, 0, 0, 0, 0], "plans.0.defend.0.0.0"),
         (("plans", 0, "defend", 0, 0), [10_001, -1, 0, 0, 0, 0, 0], "plans.0.defend.0.0.0"),
         (("plans", 0, "attack"), "all", "shape"),
         (("grid",), 5, "shape"),
