@@ -61,6 +61,13 @@ def test_episodes_written_side_by_side_are_read_in_order(run, twin, monkeypatch)
         assert table[f"by_node.{node}"].to_list() == measured.features[f"node:{node}"].tolist() == plain
 
 
+@pytest.mark.parametrize("key", ["", "*", "^web$", "a.b", "two\nlines"])
+def test_any_key_names_a_column(run, twin, key):
+    Path(run).write_text(Path(run).read_text() + json.dumps(QUIET | {"by_node": {key: 5}}))
+    twin("export", run, "-o", "steps.parquet")
+    assert pl.read_parquet("steps.parquet").get_column(f"by_node.{key}").to_list() == [0, 0, 5]
+
+
 @pytest.mark.parametrize("key", ["episode", "stops_left", "count"])
 def test_a_number_that_no_column_holds_is_refused_with_its_line(run, twin, key):
     Path(run).write_text(Path(run).read_text() + json.dumps(QUIET | {key: 10**50}))

@@ -29,8 +29,8 @@ def export(runs: Sequence[Path], output: Path) -> tuple[int, list[str]]:
     if (table := pl.concat(map(_table, runs), how="diagonal_relaxed")).is_empty():
         raise InputError(f"{', '.join(map(str, runs))}: no steps")
     # A count that a step leaves out is 0, but a host that did not report is unknown.
-    table = table.with_columns(pl.col(r"^by_(priority|class|node|node_class)\..*$").fill_null(0))
-    table = table.select(pl.exclude(r"^.*\..*$"), *sorted(name for name in table.columns if "." in name))
+    table = table.with_columns(pl.col(r"^(?s)by_(priority|class|node|node_class)\..*$").fill_null(0))
+    table = table.select(pl.exclude(r"^(?s).*\..*$"), *sorted(name for name in table.columns if "." in name))
     if suffix == ".csv":
         write_csv(output, table.columns, table.iter_rows())
     else:
