@@ -195,6 +195,12 @@ def test_a_long_log_in_many_batches_gives_a_plain_count(watch, write, monkeypatc
     assert sum(line["action"] == "stop" for line in once) > 10
 
 
+def test_steps_before_the_epoch_end_with_the_last_alert(write, twin):
+    log = write("time,host\n1970-01-01T00:00:05+01:00,a\n1970-01-01T00:00:25+01:00,a\n")
+    lines = twin("watch", write(strategy().model_dump_json(), "strategy.json"), log, "--once").splitlines()
+    assert [json.loads(line)["count"] for line in lines] == [1, 0, 1]
+
+
 def test_a_stop_ranks_many_signatures_exactly(write, twin):
     names = [[f"s{n}" for n in draw] for draw in np.random.default_rng(4).integers(900, size=(2, 700))]
     log = write("".join(eve(T0 + step * 10, name) for step, each in enumerate(names) for name in each))

@@ -164,4 +164,4 @@ class Watcher:
 
 
 def _last(groups: pl.DataFrame) -> int:
-    return int(groups["step"].to_numpy().max(initial=0))
+    return int(groups["step"].to_numpy().max(initial=-(2**62)))
