@@ -23,6 +23,10 @@ _KAFKA_SECONDS = 5
 _REPAIR_SECONDS = 90
 
 
+class _NotListening(TwinError):
+    """A service of the topology's own has not opened its port."""
+
+
 class Network:
     def __init__(self, topology: Topology, containers: Containers) -> None:
         if topology.campaign is None:
@@ -46,7 +50,7 @@ class Network:
         self.in_force = self.posture
         """The last posture that has been made real."""
         self._listening: dict[str, int] = {}
-        """The nodes whose services were seen to listen, and after which recovery."""
+        """The nodes whose services need not be awaited, and after which recovery."""
         self._episode = 1
         self._clients_running = self._intrusion = False
         self._repairs: list[str] = []
@@ -61,13 +65,15 @@ class Network:
             self.attacks_by_hand = set()
             self._campaign = campaign or self._own_campaign
             self._episode += 1
-            answers = self._apply_or_repair()
-            reload_seconds = max((answer.reload_seconds for answer in answers), default=0)
-            # An implant may have got one last exploit through to a node that was already healed.
-            while any(answer.was_compromised for answer in answers):
-                self._episode += 1
+            try:
                 answers = self._apply_or_repair()
-            self.by_hand, self.level = [], 0
+                reload_seconds = max((answer.reload_seconds for answer in answers), default=0)
+                # An implant may have got one last exploit through to a node that was already healed.
+                while any(answer.was_compromised for answer in answers):
+                    self._episode += 1
+                    answers = self._apply_or_repair()
+            finally:
+                self.by_hand, self.level = [], 0
             self._clients_running, self.traffic_start = True, time.time()
             self._apply_or_repair()
             return reload_seconds
@@ -75,7 +81,9 @@ class Network:
     def respond(self, responses: Sequence[str]) -> float:
         """Returns the seconds of IDS reload."""
         with self._lock:
+            before = self._running()
             self._adopt(self.posture.after(self.topology, *responses))
+            self._listening = before  # It waits only for what it restarts, so a broken service holds up no other.
             return max((answer.reload_seconds for answer in self._apply_or_repair()), default=0)
 
     def act(self, response: str) -> float:
@@ -125,7 +133,8 @@ class Network:
                 try:
                     faults = self._try_repair(deaths)
                 except TwinError as error:
-                    if not patient:
+                    # No repair helps a service that runs and does not listen.
+                    if not patient or (isinstance(error, _NotListening) and not self.close_at(time.time())[1]):
                         raise
                     faults = [str(error)]
                 if deaths and not patient:
@@ -166,18 +175,23 @@ class Network:
 
     def _settle(self) -> None:
         """Wait for the topology's own services wherever they may be new. The agents wait for the built-in ones."""
+        running = self._running()
+        try:
+            in_parallel(self._await_services, [name for name in running if running[name] != self._listening.get(name)])
+        finally:
+            self.in_force = self.posture
+        self._listening = running
+
+    def _running(self) -> dict[str, int]:
         nodes, posture = self.topology.nodes, self.posture
-        running = {name: posture.recoveries[name] for name in nodes if posture.out_of_service.get(name) != "shut down"}
-        restarted = [name for name in running if running[name] != self._listening.get(name)]
-        in_parallel(self._await_services, restarted)
-        self._listening, self.in_force = running, posture
+        return {name: posture.recoveries[name] for name in nodes if posture.out_of_service.get(name) != "shut down"}
 
     def _await_services(self, node: str) -> None:
         for service in sorted(self.topology.services.keys() & set(self.topology.nodes[node].services)):
             port = self.topology.services[service].port
             if not self.agents.comes_to_print(node, f"ss -Hlntu 'sport = :{port}'"):
                 said = self.containers.last_words(f"{node}.{service}") or "no message"
-                raise TwinError(
+                raise _NotListening(
                     f"service {service} on {node} did not listen on port {port} within {AWAIT_SECONDS} s ({said})"
                 )
 
