@@ -20,7 +20,6 @@ _MARK_SECONDS = 10
 # A container that has died may never say so: its network is simply gone. After this long, Docker is asked.
 _DOUBT_SECONDS = 2
 _EXEC_SECONDS = 3600
-AWAIT_SECONDS = 60
 
 
 class Agents:
@@ -88,10 +87,10 @@ class Agents:
             outputs = self.run(Command(node=node, words=words, root=root))
             return b"".join(output.out for output in outputs).decode(errors="replace")
 
-    def comes_to_print(self, node: str, command: str) -> bool:
+    def comes_to_print(self, node: str, command: str, seconds: float) -> bool:
         """Repeat a shell command in a node until it prints something."""
         script = f"until {command} | grep .; do sleep 0.05; done"
-        return bool(self.output(node, "timeout", str(AWAIT_SECONDS), "sh", "-c", script, root=True))
+        return bool(self.output(node, "timeout", str(seconds), "sh", "-c", script, root=True))
 
     def strike(self, attacker: str, strikes: list[dict[str, Any]]) -> list[dict[str, Any]]:
         with calling(f"the agent of {attacker}"):

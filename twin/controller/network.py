@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ipaddress import IPv4Network
 
-from twin.controller.agents import AWAIT_SECONDS, Agents
+from twin.controller.agents import Agents
 from twin.controller.consumer import Consumer
 from twin.controller.containers import KAFKA, Containers
 from twin.controller.ledger import Ledger
@@ -20,6 +20,7 @@ from twin.topology.responses import Posture
 from twin.topology.schema import Topology
 
 _KAFKA_SECONDS = 5
+_FLOWS_SECONDS = 60
 _REPAIR_SECONDS = 90
 
 
@@ -167,8 +168,9 @@ class Network:
         if not (faults := self.close_at(time.time())[1]):
             # A new switch drops every frame until its controller has given it the first flows.
             for name in self.topology.with_role("switch"):
-                if not self.agents.comes_to_print(name, "ovs-ofctl -O OpenFlow13 dump-flows switch | grep FLOOD"):
-                    raise TwinError(f"{name} got no flows from its controller within {AWAIT_SECONDS} s")
+                flows = "ovs-ofctl -O OpenFlow13 dump-flows switch | grep FLOOD"
+                if not self.agents.comes_to_print(name, flows, _FLOWS_SECONDS):
+                    raise TwinError(f"{name} got no flows from its controller within {_FLOWS_SECONDS} s")
             self._listening = {}
             self._settle()
         return faults
@@ -188,11 +190,11 @@ class Network:
 
     def _await_services(self, node: str) -> None:
         for service in sorted(self.topology.services.keys() & set(self.topology.nodes[node].services)):
-            port = self.topology.services[service].port
-            if not self.agents.comes_to_print(node, f"ss -Hlntu 'sport = :{port}'"):
+            port, seconds = self.topology.services[service].port, self.topology.services[service].startup
+            if not self.agents.comes_to_print(node, f"ss -Hlntu 'sport = :{port}'", seconds):
                 said = self.containers.last_words(f"{node}.{service}") or "no message"
                 raise _NotListening(
-                    f"service {service} on {node} did not listen on port {port} within {AWAIT_SECONDS} s ({said})"
+                    f"service {service} on {node} did not listen on port {port} within {seconds:g} s ({said})"
                 )
 
     @contextmanager

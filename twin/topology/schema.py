@@ -11,7 +11,7 @@ from twin.rpc import LAST_PRIVILEGED_PORT
 from twin.topology.campaign import Campaign
 from twin.topology.document import Strict, unknown
 from twin.topology.traffic import Traffic
-from twin.topology.units import Delay, Duration, Memory, Rate, Share, written
+from twin.topology.units import Delay, Duration, Memory, Rate, Share, Startup, written
 
 MAX_NODES = 256
 NAME_PATTERN = r"^[a-z][a-z0-9-]{0,29}$"
@@ -83,6 +83,7 @@ class Service(Strict):
     command: str | None = Field(None, description="A shell command; with an image, it replaces the image's own")
     image: str | None = Field(None, description="Run in this image, inside the node's network")
     environment: dict[str, str] = Field({}, description="For an image")
+    startup: Startup = written("60s", "The most that it may take to listen")
 
 
 class Vulnerability(Strict):

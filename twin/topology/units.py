@@ -43,6 +43,8 @@ class _Quantity:
 _rate = _Quantity(_RATES, "100Mbit/s", "8kbit/s", "10Gbit/s")
 _delay = _Quantity(_DURATIONS, "20ms", "0s", "2s")
 _duration = _Quantity(_DURATIONS, "0.5s, 200ms or 2min", "50ms", "1h")
+# A response may wait for a service twice, before and after a repair, and its call has ten minutes.
+_startup = _Quantity(_DURATIONS, "90s or 2min", "1s", "4min")
 _share = _Quantity({"%": 0.01}, "0.1%", "0%", "100%")
 _frequency = _Quantity({"/s": 1, "/min": 1 / 60, "/h": 1 / 3600}, "3/s or 10/min", "1/h", "200/s")
 _memory = _Quantity(_SIZES, "256MiB", "128MiB", "1024GiB")
@@ -50,6 +52,7 @@ _memory = _Quantity(_SIZES, "256MiB", "128MiB", "1024GiB")
 Rate = Annotated[float, _rate.read, _rate.write, _rate.schema]
 Delay = Annotated[float, _delay.read, _delay.write, _delay.schema]
 Duration = Annotated[float, _duration.read, _duration.write, _duration.schema]
+Startup = Annotated[float, _startup.read, _startup.write, _startup.schema]
 Share = Annotated[float, _share.read, _share.write, _share.schema]
 Frequency = Annotated[float, _frequency.read, _frequency.write, _frequency.schema]
 Memory = Annotated[float, _memory.read, _memory.write, _memory.schema]
