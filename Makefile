@@ -36,7 +36,7 @@ schemas: setup
 	$(BIN)/python -m twin.topology.json_schemas
 
 $(BIN)/uv:
-	$(PYTHON) -c 'import ensurepip' 2>/dev/null || { apt-get update && apt-get install -y python3-venv; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "twin needs Python 3.15: name it with make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 

@@ -6,14 +6,14 @@ ENV DEBIAN_FRONTEND=noninteractive LANG=C.UTF-8
 RUN printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d \
     && echo 'APT::Install-Recommends "false"; Dpkg::Options { "--force-unsafe-io"; };' > /etc/apt/apt.conf.d/twin \
     && apt-get update && apt-get install -y ca-certificates
-# Behind a proxy that inspects TLS, pip and Maven need its certificate. A pattern may match nothing, so it has company.
+# Behind a proxy that inspects TLS, pip, rattler and Maven need its certificate. A pattern may match nothing, so it has company.
 COPY containers/kafka/pom.xml containers/*.crt /build/
 RUN cd /usr/local/share/ca-certificates \
     && (cat /build/*.crt 2>/dev/null || true) | awk '/BEGIN CERT/ { n++ } n { print > n ".crt" }' \
     && update-ca-certificates >/dev/null 2>&1
 
 FROM base AS java
-RUN apt-get update && apt-get install -y default-jre-headless >/dev/null
+RUN apt-get update && apt-get install -y openjdk-25-jre-headless >/dev/null
 
 FROM java AS jars
 RUN apt-get update && apt-get install -y maven
@@ -35,13 +35,22 @@ FROM base AS requirements
 COPY pyproject.toml /build/
 RUN sed -n '/^node = /,/^]/s/^ *"\(.*\)",$/\1/p' /build/pyproject.toml > /build/requirements.txt
 
+# Debian's own Python is older than this project's, so it only fetches conda-forge's.
+FROM base AS python
+RUN apt-get update && apt-get install -y python3-venv
+ENV PIP_CERT=/etc/ssl/certs/ca-certificates.crt SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
+RUN python3 -m venv /build/venv && /build/venv/bin/pip install --no-cache-dir 'py-rattler~=0.30.2' \
+    && /build/venv/bin/python -c 'import asyncio, rattler; \
+found = rattler.solve(["conda-forge"], ["python 3.15.*", "pip"], virtual_packages=rattler.VirtualPackage.detect()); \
+asyncio.run(rattler.install(asyncio.run(found), "/opt/python", show_progress=False))'
+COPY --from=requirements /build/requirements.txt /build/
+RUN /opt/python/bin/python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir -r /build/requirements.txt
+
 FROM base AS node
 RUN apt-get update && apt-get install -y \
     curl ethtool iproute2 iptables iputils-ping lighttpd netcat-openbsd nginx nmap openssh-client \
-    openssh-server openvswitch-switch procps python3-venv suricata
-COPY --from=requirements /build/requirements.txt /build/
-RUN python3 -m venv /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir --cert /etc/ssl/certs/ca-certificates.crt -r /build/requirements.txt
+    openssh-server openvswitch-switch procps suricata
+COPY --from=python /opt /opt
 # Emulated users and attackers run as `guest`, and nothing in the image can raise them.
 RUN useradd --create-home --uid 2000 guest && mkdir -p /run/sshd \
     && find / -xdev -type f -perm /6000 -exec chmod a-s {} +

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import gymnasium
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -18,8 +18,6 @@ from learners.strategy_file import tables_as_text
 
 Info = dict[str, Any]
 Space = gymnasium.Space[Any]
-Observation = TypeVar("Observation")
-Stored = TypeVar("Stored")
 SIDES = {"defender": 1.0, "attacker": -1.0}
 """What each side gets of the defender's reward."""
 
@@ -38,7 +36,7 @@ class Numbering:
         return self._seed, self._next - count
 
 
-class Vector(VectorEnv[Observation, Ints, Any]):
+class Vector[Observation](VectorEnv[Observation, Ints, Any]):
     """Many simulated environments, of which a finished one is reset by the next step."""
 
     metadata: ClassVar[Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
@@ -101,7 +99,7 @@ def check_side(side: str) -> None:
         raise ValueError(f"side is defender or attacker, not {side!r}")
 
 
-def read_file(path: str | PathLike[str], kind: type[Stored]) -> Stored:
+def read_file[Stored](path: str | PathLike[str], kind: type[Stored]) -> Stored:
     return TypeAdapter(kind).validate_json(tables_as_text(Path(path).read_text(encoding="utf-8-sig")))
 
 

@@ -7,13 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from queue import SimpleQueue
-from typing import TypeVar
 
 from learners.progress import Progress
-
-World = TypeVar("World")
-Turn = TypeVar("Turn")
-Result = TypeVar("Result")
 
 
 def in_slices(
@@ -31,7 +26,7 @@ def in_slices(
         pool.shutdown(cancel_futures=True)
 
 
-def in_turns(
+def in_turns[World, Turn, Result](
     worlds: Sequence[World], turns: Iterable[Turn], play: Callable[[World, Turn], Result]
 ) -> Iterator[tuple[Turn, Result, float]]:
     """Each turn with its result and its seconds, in order, played in whichever world is free.

@@ -7,14 +7,12 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from twin.errors import InputError
 
 MAX_BYTES = 256 * 2**20
-Model = TypeVar("Model", bound=BaseModel)
 _CAUSES = {"model_type": "expected a JSON object"}
 
 
@@ -26,7 +24,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return content
 
 
-def read_json(path: Path, model: type[Model]) -> Model:
+def read_json[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     return validated(load_json(path), model, str(path))
 
 
@@ -47,7 +45,7 @@ def load_json(path: Path, prepare: Callable[[str], str] = str) -> object:
         raise InputError(f"{path}: holds a number with too many digits") from None
 
 
-def validated(data: object, model: type[Model], source: str) -> Model:
+def validated[Model: BaseModel](data: object, model: type[Model], source: str) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:

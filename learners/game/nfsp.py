@@ -41,7 +41,7 @@ def self_play(learning: Learning, iterations: int, learning_rate: float, anticip
             actions = [players[n].choose(before[n], responding[n], done) for n in (0, 1)]
             rewards = games.step(*actions)
             for n, (sign, after) in enumerate(zip((1, -1), points(), strict=True)):
-                steps = np.column_stack([before[n], actions[n], sign * rewards, after, ~games.over])
+                steps: Floats = np.column_stack([before[n], actions[n], sign * rewards, after, ~games.over])
                 players[n].remember(steps[playing], before[n][playing & responding[n]])
             responding = np.where(games.over, random.random((2, GAMES)) < anticipation, responding)
             learning.steps += int(playing.sum())
@@ -52,7 +52,7 @@ def self_play(learning: Learning, iterations: int, learning_rate: float, anticip
         learning.report(pair, done, iterations)
 
 
-def seat(sides: list[tuple[Floats, Flags]], learning_rate: float, random: np.random.Generator) -> list["Player"]:
+def seat(sides: list[tuple[Floats, Flags]], learning_rate: float, random: np.random.Generator) -> list[Player]:
     """A side is its features and its possible actions, with a row for each point at which it chooses."""
     torch.set_num_threads(1)
     with torch.random.fork_rng(devices=[]):

@@ -36,7 +36,7 @@ class Tfp(Gains):
             learning.report(pair, done, self.rounds)
 
     def _round(
-        self, learning: Learning, pair: Pair, defence: Floats, offence: Floats, stops: "_Average", attacks: "_Average"
+        self, learning: Learning, pair: Pair, defence: Floats, offence: Floats, stops: _Average, attacks: _Average
     ) -> tuple[Floats, Floats]:
         """Each player answers the other's average, from its last answer on. The filter assumes the average attacker."""
         arena, average, opponent = learning.arena, pair.defender(learning.arena), watcher(pair.attack)

@@ -75,17 +75,17 @@ class Mtd(Record):
     def pomdp(self) -> Pomdp:
         return pomdp_of(self.transitions, self.detection, self.rewards, self.gamma)
 
-    def changed(self, **fields: object) -> "Mtd":
+    def changed(self, **fields: object) -> Mtd:
         return self.model_copy(update=fields)
 
-    def with_tables(self, key: str, tables: Floats) -> "Mtd":
+    def with_tables(self, key: str, tables: Floats) -> Mtd:
         pairs = zip(self.actions, tables.tolist(), strict=True)
         return self.changed(actions=[action.model_copy(update={key: table}) for action, table in pairs])
 
-    def with_detection(self, chance: float) -> "Mtd":
+    def with_detection(self, chance: float) -> Mtd:
         return self.with_tables("detection", np.array([neighbourly(len(self.phases), chance)] * len(self.actions)))
 
-    def with_pace(self, factor: float) -> "Mtd":
+    def with_pace(self, factor: float) -> Mtd:
         """An attacker whose odds of going forward, against staying, are so many times as high. Setbacks are kept."""
         forward, staying = np.triu(self.transitions, 1), self.transitions * np.eye(len(self.phases))
         # In the first phase a setback cannot be told from staying, so only the undefended row's odds are known.

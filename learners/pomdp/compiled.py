@@ -1,7 +1,7 @@
 """Compiled code that works in arrays of records which its caller provides."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 Records = NDArray[Any]
 Record = Any
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """For code that allocates nothing: counting references to so many arrays would cost more than its work."""
     options: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True, "_nrt": False}
     compiled: Function = njit(**options)(function)

@@ -21,7 +21,7 @@ class Rows(NamedTuple):
     chances: Floats
 
     @staticmethod
-    def of(matrix: object) -> "Rows":
+    def of(matrix: object) -> Rows:
         rows = sparse.csr_array(matrix)
         rows.eliminate_zeros()
         return Rows(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data.astype(float))
@@ -54,11 +54,11 @@ class Pomdp(NamedTuple):
     """No episode's discounted length exceeds this."""
 
     @staticmethod
-    def of(moves: object, signals: sparse.csr_array, rewards: Floats, start: Floats, gamma: float) -> "Pomdp":
+    def of(moves: object, signals: sparse.csr_array, rewards: Floats, start: Floats, gamma: float) -> Pomdp:
         arrays = np.array(rewards, float, order="C"), np.array(start, float)
         return Pomdp(Rows.of(moves), Rows.of(signals), *arrays, signals.shape[1], 1.0, np.inf).discounted(gamma)
 
-    def discounted(self, gamma: float) -> "Pomdp":
+    def discounted(self, gamma: float) -> Pomdp:
         return self._replace(gamma=float(gamma), span=1 / (1 - gamma) if gamma < 1 else np.inf)
 
     @property
@@ -66,7 +66,7 @@ class Pomdp(NamedTuple):
         """The steps after which less than a millionth of the discounted future is left."""
         return int(self.span if self.gamma == 1 else np.ceil(np.log(1e-6) / np.log(max(self.gamma, 1e-6))))
 
-    def within(self, horizon: int) -> "Pomdp":
+    def within(self, horizon: int) -> Pomdp:
         """The same problem, ended after so many steps: its states are pairs of a step and a state."""
         if horizon * (len(self.moves.chances) + len(self.signals.chances)) > MAX_ENTRIES:
             raise ValueError(f"{horizon} steps of this model are past the limit of {MAX_ENTRIES:,} probabilities")
@@ -88,7 +88,7 @@ class Controller(NamedTuple):
     actions: Ints
     next: Ints
 
-    def reachable_from(self, node: int) -> "Controller":
+    def reachable_from(self, node: int) -> Controller:
         nodes, width = self.next.shape
         graph = sparse.csr_array(
             (np.ones(self.next.size), self.next.ravel(), np.arange(nodes + 1) * width), (nodes, nodes)

@@ -108,7 +108,7 @@ class Solver:
     def beliefs(self) -> int:
         return int(self._memory.counts[0]["nodes"])
 
-    def run(self, progress: Progress = unwatched) -> "Solver":
+    def run(self, progress: Progress = unwatched) -> Solver:
         """Search until `ended` can say why it stopped: precision, seconds or memory."""
         while not self._advance(self._steps):
             if (spent := time.perf_counter() - self._began) >= self._options.seconds or self._full():

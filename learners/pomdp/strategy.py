@@ -55,7 +55,7 @@ class StoredModel(Record):
     start: Chances
 
     @staticmethod
-    def of(model: Pomdp, names: dict[str, list[str]]) -> "StoredModel":
+    def of(model: Pomdp, names: dict[str, list[str]]) -> StoredModel:
         moves, signals = ({key: part.tolist() for key, part in rows._asdict().items()} for rows in model[:2])
         lists = {"rewards": model.rewards.ravel().tolist(), "start": model.start.tolist()}
         return StoredModel.model_validate({"moves": moves, "signals": signals, **names, **lists})
@@ -74,7 +74,7 @@ class StoredController(Record):
     next: list[Indices]
 
     @staticmethod
-    def of(controller: Controller) -> "StoredController":
+    def of(controller: Controller) -> StoredController:
         return StoredController(actions=controller.actions.tolist(), next=controller.next.tolist())
 
     def check(self, actions: int, observations: int) -> None:

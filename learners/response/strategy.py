@@ -43,7 +43,7 @@ class Pair(NamedTuple):
     def filter(self, rules: Rules, doubt: float) -> Filter:
         return filtering(rules, beliefs(self.side), self.attack, doubt)
 
-    def rounded(self) -> "Pair":
+    def rounded(self) -> Pair:
         """Chances that a file holds exactly, so that bounds are those of the strategy written."""
         return Pair(*(np.diff(np.rint(table.cumsum(axis=-1) * WHOLE), prepend=0) / WHOLE for table in self))
 
@@ -66,7 +66,7 @@ class Plan(Record):
     attack: Annotated[list[list[list[list[Weight]]]], _READ, _WRITTEN]
 
     @classmethod
-    def of(cls, nodes: list[str], lower: float, upper: float, pair: Pair) -> "Plan":
+    def of(cls, nodes: list[str], lower: float, upper: float, pair: Pair) -> Plan:
         defend, attack = (np.rint(table * WHOLE).astype(int).tolist() for table in pair)
         return cls.model_construct(nodes=nodes, lower=lower, upper=upper, defend=defend, attack=attack)
 

@@ -21,7 +21,7 @@ Actor = Callable[[Observations], Ints]
 class Arena(Protocol):
     """Up to `width` episodes at once, each in a row."""
 
-    space: "Box[Any]"
+    space: Box[Any]
     actions: int
     width: int
 

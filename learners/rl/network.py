@@ -38,7 +38,7 @@ class StoredNetwork(Record):
     def actions(self) -> int:
         return self.sizes[-1]
 
-    def load(self) -> "Network":
+    def load(self) -> Network:
         return Network(self.bounds, self.sizes, np.array(self.weights, np.float32))
 
 
@@ -73,7 +73,7 @@ class Scores:
     def squares(self) -> Singles:
         return sum(np.vecdot(x, x) * np.vecdot(e, e) for x, e in self._layers())  # type: ignore[return-value]
 
-    def _layers(self) -> "zip[tuple[Singles, Singles]]":
+    def _layers(self) -> zip[tuple[Singles, Singles]]:
         return zip(self.inputs, self.errors, strict=True)
 
 

@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
+lazy import torch
+lazy from stable_baselines3 import PPO
+lazy from stable_baselines3.common.logger import Logger
+lazy from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from learners.arrays import Ints
 from learners.rl.gradients import NetworkLearner
@@ -26,10 +30,6 @@ class Ppo(NetworkLearner):
         return self.rollout * (inputs + 2 * self.hidden + actions)
 
     def updates(self, run: Run) -> Iterator[Network]:
-        import torch
-        from stable_baselines3 import PPO
-        from stable_baselines3.common.logger import Logger
-
         torch.set_num_threads(1)
         policy = self.network(run)
         env = _vector_env(run, policy.scale)
@@ -58,8 +58,6 @@ class Ppo(NetworkLearner):
 
 def _vector_env(run: Run, scale: Scale) -> Any:
     """The run's arena as Stable-Baselines3 wants it. An episode counts from its start, even if it is never finished."""
-    from stable_baselines3.common.vec_env import VecEnv, VecNormalize
-
     rows = np.arange(min(run.arena.width, _ENVIRONMENTS))
 
     class Adapter(VecEnv):

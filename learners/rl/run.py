@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +10,8 @@ from pydantic import Field
 from learners.arrays import Floats, Ints
 from learners.observations import Record
 from learners.rl.arena import Actor, Arena, Observations, Paths, record
-
-if TYPE_CHECKING:
-    from learners.rl.network import Network
-    from learners.rl.table import Table
+lazy from learners.rl.network import Network
+lazy from learners.rl.table import Table
 
 Guess = Callable[[Observations], ArrayLike]
 
@@ -34,7 +31,7 @@ class Prior(Record):
         given = self.mean(observations) if callable(self.mean) else self.mean or 0
         try:
             means = np.broadcast_to(np.asarray(given, float), (len(observations), actions))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(f"the prior's mean must be a number, or one for each of the {actions} actions") from None
         if not np.abs(means).max() <= 1e9:
             raise ValueError("the prior's mean must lie between -1e9 and 1e9")
@@ -71,5 +68,5 @@ class Learner(Record):
         """About how many an update holds in memory, if every episode lasts so many steps."""
 
     @abstractmethod
-    def updates(self, run: Run) -> "Iterator[Network | Table]":
+    def updates(self, run: Run) -> Iterator[Network | Table]:
         """The policy at the start, and after each update until the run's budget is spent."""

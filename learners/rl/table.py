@@ -43,7 +43,7 @@ class StoredTable(Record):
     def actions(self) -> int:
         return len(self.means[0])
 
-    def load(self) -> "Table":
+    def load(self) -> Table:
         table = Table(self.bounds, self.levels, np.stack([self.means, *self.posteriors], -1), self.epsilon)
         table.index = {bytes(state): row for row, state in enumerate(self.states, 1)}
         return table

@@ -5,11 +5,18 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
+lazy import torch
+lazy from gymnasium.spaces import Box
+lazy from gymnasium.wrappers import TransformObservation, TransformReward
+lazy from stable_baselines3 import PPO
+lazy from stable_baselines3.common.logger import Logger
+lazy from stable_baselines3.common.vec_env import DummyVecEnv
 
 from learners.arrays import Floats
 from learners.observations import Record
 from learners.stopping.learning import Learning
 from learners.stopping.rules import Rule
+lazy from learners.stopping.env import StoppingEnv
 
 _ENVIRONMENTS, _ROLLOUT = 32, 128
 _BELIEFS = np.append(0, 1 / (1 + np.exp(-np.linspace(-10, 14, 1200))))
@@ -21,15 +28,6 @@ class Ppo(Record):
     entropy: float = Field(0.003, ge=0, le=10)
 
     def learn(self, learning: Learning) -> None:
-        import torch
-        from gymnasium.spaces import Box
-        from gymnasium.wrappers import TransformObservation, TransformReward
-        from stable_baselines3 import PPO
-        from stable_baselines3.common.logger import Logger
-        from stable_baselines3.common.vec_env import DummyVecEnv
-
-        from learners.stopping.env import StoppingEnv
-
         problem = learning.simulator.problem
         scale = 1 / max(abs(learning.simulator.clairvoyant_value) / 5, 1e-9)
         space = Box(-10, 10, _features(0, 1, problem.stops).shape)

@@ -29,7 +29,7 @@ class Replay:
         self._bin_starts: Floats | None = None
 
     @classmethod
-    def quiet(cls, model: ObservationModel, problem: Problem, rate: float, seed: int = 0) -> "Replay":
+    def quiet(cls, model: ObservationModel, problem: Problem, rate: float, seed: int = 0) -> Replay:
         """Simulated quiet steps, enough to measure about this many stops per step."""
         steps = int(np.clip(_WANTED_STOPS / rate, 200_000, MAX_QUIET_STEPS))
         always = np.ones(steps, np.bool_)

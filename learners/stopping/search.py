@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
+lazy from bayes_opt import BayesianOptimization
+lazy from bayes_opt.acquisition import UpperConfidenceBound
+lazy from cmaes import CMA
+lazy from scipy.optimize import differential_evolution
 
 from learners.arrays import Floats
 from learners.observations import Record
@@ -68,8 +72,6 @@ class Cmaes(Record):
     population: int = _budget(12, least=4)
 
     def learn(self, learning: Learning) -> None:
-        from cmaes import CMA
-
         search = CMA(_start(learning), 1.5, seed=learning.draw_seed(), population_size=self.population)
         for n in range(1, self.iterations + 1):
             thetas, seed = [search.ask() for _ in range(self.population)], learning.draw_seed()
@@ -85,8 +87,6 @@ class DifferentialEvolution(Record):
     population: int = _budget(12, least=5)
 
     def learn(self, learning: Learning) -> None:
-        from scipy.optimize import differential_evolution
-
         seed, stops = learning.draw_seed(), learning.simulator.problem.stops
 
         def report(intermediate_result: Any) -> None:
@@ -112,9 +112,6 @@ class BayesianOptimisation(Record):
     episodes: int = _budget(10_000)
 
     def learn(self, learning: Learning) -> None:
-        from bayes_opt import BayesianOptimization
-        from bayes_opt.acquisition import UpperConfidenceBound
-
         seed, names = learning.draw_seed(), [f"{n:03}" for n in range(learning.simulator.problem.stops)]
         search = BayesianOptimization(
             None,

@@ -43,7 +43,7 @@ class Corpus:
     def means(self) -> Floats:
         """By context and action. Classes that send the same first request cannot be told apart."""
         sums = np.stack([np.bincount(self.context, column[self.kind]) for column in self.rewards.T], axis=1)
-        return sums / np.bincount(self.context)[:, None]
+        return np.asarray(sums / np.bincount(self.context)[:, None], float)
 
     def sample(self, seed: int) -> Sample:
         chosen = np.random.default_rng(seed).permutation(len(self))[:SAMPLE]
@@ -55,7 +55,7 @@ class Corpus:
         )
 
     @classmethod
-    def of(cls, sample: Sample) -> "Corpus":
+    def of(cls, sample: Sample) -> Corpus:
         packed = b64decode(sample.contexts)
         prints = (packed[start : start + PRINT_BYTES] for start in range(0, len(packed), PRINT_BYTES))
         return cls(sample.source, zip(prints, sample.classes, strict=True), sample.rewards)

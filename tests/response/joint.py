@@ -64,7 +64,9 @@ class Joint:
             )
             self.branches[mode] = []  # Of (response, next mode, the chances of [state and attack, next state]).
             for number, response in enumerate(responses):
-                steps = [list(map(game.node_step, mode, *each, response)) for each in product(states, attacks)]
+                steps = [
+                    list(map(game.node_step, mode, *each, response, strict=True)) for each in product(states, attacks)
+                ]
                 chances = np.array([prod_of([outcomes for _, outcomes in step]) for step in steps])
                 then = tuple(status for status, _ in steps[0])
                 self.branches[mode] += [(number, then, flow) for flow in chances.swapaxes(0, 1) if flow.any()]

@@ -132,7 +132,7 @@ def test_a_guarantee_is_that_of_the_tables_as_written(solved):
         solved.lower, abs=1e-3
     )
     (plan,), (rules,) = solved.plans(), solved.parts.rules
-    assert all(map(np.array_equal, plan.pair(rules, 13), solved.scored[0].pair))
+    assert all(map(np.array_equal, plan.pair(rules, 13), solved.scored[0].pair, strict=True))
 
 
 def test_nfsp_learns_a_toy_and_repeats():

@@ -12,8 +12,10 @@ import threading
 import time
 from contextlib import suppress
 from typing import Any
+lazy import asyncio
 
 from twin.rpc import BEACON_PORT
+lazy from twin.actors.moves import Order, perform
 
 BEACON_SECONDS = 0.2
 _PATIENCE = 3
@@ -40,10 +42,6 @@ def _post(attacker: str, body: str) -> Any:
 
 
 def _carry_out(order: dict[str, Any], number: str, results: dict[str, list[Any]]) -> None:
-    import asyncio
-
-    from twin.actors.moves import Order, perform
-
     results[number] = asyncio.run(perform(Order(**order)))
 
 

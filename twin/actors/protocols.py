@@ -7,6 +7,8 @@ import struct
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
+lazy import asyncssh  # slow to import, and an implant seldom needs it
+
 _ABORT, _LINGER = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
 _ECHO_REQUEST = struct.pack("!BBHHH", 8, 0, 0, 0, 1)
 
@@ -46,8 +48,6 @@ async def http_login(address: str, user: str, password: str) -> bool:
 
 
 async def ssh_login(address: str, user: str, password: str, command: str = "") -> bool:
-    import asyncssh  # slow to import, and an implant seldom needs it
-
     async with connection(address, 22) as stream:
         try:
             async with asyncssh.connect(

@@ -124,7 +124,7 @@ class IdsSensor:
             return
         try:
             logged = self._engine.parse(line)
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             if not self._faults:
                 self._faults.append(f"skipped an unreadable line of the IDS's log: {line[:80]!r}")
             return

@@ -121,6 +121,6 @@ class NodeAgent(AgentServicer):
             yield Output(status=status if status >= 0 else 128 - status)
 
 
-def _abandon(process: "subprocess.Popen[bytes]") -> None:
+def _abandon(process: subprocess.Popen[bytes]) -> None:
     if process.returncode is None:
         kill(process)

@@ -24,7 +24,7 @@ def run(*words: str, lines: Sequence[str] = (), check: bool = True) -> str:
     return done.stdout
 
 
-def spawn(words: Sequence[str], user: int, **streams: Any) -> "subprocess.Popen[bytes]":
+def spawn(words: Sequence[str], user: int, **streams: Any) -> subprocess.Popen[bytes]:
     home = "/home/guest" if user == GUEST else "/tmp"
     environment = {key: os.environ[key] for key in _KEPT} | {"HOME": home, "LOGNAME": "guest"}
     return subprocess.Popen(
@@ -32,7 +32,7 @@ def spawn(words: Sequence[str], user: int, **streams: Any) -> "subprocess.Popen[
     )
 
 
-def kill(process: "subprocess.Popen[bytes]") -> None:
+def kill(process: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -4,6 +4,7 @@ import typer
 
 from twin.cli.options import Controller, Json, Name, TokenFile
 from twin.output import result
+lazy from twin.client import connect
 
 
 def command(
@@ -22,8 +23,6 @@ def command(
     rotate NODE           shut-down NODE       recover NODE
     restore NODE          admit NODE           reset
     """
-    from twin.client import connect
-
     action = " ".join(words)
     acted = connect(name, controller, token_file).act(action)
     data = {"action": action, "seconds": acted.seconds, "reload_seconds": acted.reload_seconds}

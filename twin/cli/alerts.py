@@ -6,6 +6,7 @@ import typer
 from twin.cli.log_options import DateOrder, Exclude, Include, Outages, Timezone, Year, log_options
 from twin.cli.options import Json
 from twin.output import result, say, table
+lazy from twin.logs.summary import RANKINGS, summarise
 
 
 def command(
@@ -20,8 +21,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Summarise Snort, Suricata or CSV alert logs, with their top signatures and hosts."""
-    from twin.logs.summary import RANKINGS, summarise
-
     summary = summarise(logs, log_options(year, timezone, date_order, include, exclude, outages=outages), top)
     for note in summary["notes"]:
         say(note)

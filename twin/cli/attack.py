@@ -6,6 +6,9 @@ import typer
 from twin.cli.options import Controller, Json, Name, TokenFile
 from twin.errors import InputError
 from twin.output import result
+lazy from twin.client import connect
+lazy from twin.topology.campaign import Move
+lazy from twin.topology.document import Problem, read_text, validated
 
 
 def command(
@@ -21,10 +24,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Make one of the attacker's moves, and show what worked."""
-    from twin.client import connect
-    from twin.topology.campaign import Move
-    from twin.topology.document import Problem, read_text, validated
-
     written = {"do": move, "target": target, "tries": tries, "service": service, "script": script and read_text(script)}
     try:
         checked = validated(Move, written)

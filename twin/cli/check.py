@@ -4,12 +4,11 @@ from importlib.util import find_spec
 from twin.cli.options import Json
 from twin.errors import TwinError
 from twin.output import result, say, table
+lazy from twin.engine import connection, images, objects, probe
 
 
 def command(as_json: Json = False) -> None:
     """Say what this machine offers, and how to get what is missing. Builds the images, to try the kernel with them."""
-    from twin.engine import connection, images, objects, probe
-
     found: dict[str, str | bool | None] = {
         "python": platform.python_version(),
         "rl": bool(find_spec("stable_baselines3")),

@@ -18,6 +18,8 @@ from twin.cli.options import (
     step_seconds,
 )
 from twin.output import bars, result, say
+lazy from twin.client import connect
+lazy from twin.traces.collection import collector
 
 
 def command(
@@ -39,9 +41,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Record short episodes from the twin. Every step is on disk before the next begins."""
-    from twin.client import connect
-    from twin.traces.collection import collector
-
     check_replicas(replicas, controller)
     collect = collector(problem, campaign, defender, stops)
     seconds, began = step_seconds(step), time.monotonic()

@@ -6,6 +6,8 @@ import typer
 
 from twin.cli.options import Json, Seed, Settings
 from twin.output import bars, result
+lazy from twin.files import check_output
+lazy from twin.training.common import parse_settings
 
 
 def command(
@@ -23,9 +25,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Compare a problem's methods over several seeds. Ctrl-C reports the runs that have finished."""
-    from twin.files import check_output
-    from twin.training.common import parse_settings
-
     chosen = parse_settings(settings or [])
     if report:
         check_output(report, [input, *chosen.values()])

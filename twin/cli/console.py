@@ -8,6 +8,9 @@ import typer
 
 from twin.cli.options import Controller, Json, Name, TokenFile
 from twin.output import result, say
+lazy from twin.client import connect
+lazy from twin.console.server import serve
+lazy from twin.console.workspace import Workspace
 
 
 def command(
@@ -19,10 +22,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Watch and drive a twin, examine strategies and read results, in a browser. Runs until Ctrl-C."""
-    from twin.client import connect
-    from twin.console.server import serve
-    from twin.console.workspace import Workspace
-
     shown, twin = Workspace(workspace), partial(connect, name, controller, token_file and token_file.absolute())
     if controller or token_file:
         twin()  # Checks the two options, and sends nothing.

@@ -5,6 +5,11 @@ import typer
 
 from twin.cli.options import Ids, IdsImage, Json, Seed
 from twin.output import bars, result, say
+lazy from twin.console.records import keep
+lazy from twin.demo import fresh_folder, run_demo
+lazy from twin.files import check_output
+lazy from twin.shipped import CONFIGS
+lazy from twin.topology.loading import load_topology, with_ids
 
 
 def command(
@@ -19,12 +24,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Run the whole loop: bring up `small`, measure it, fit a model, compute a defence, and test it live."""
-    from twin.console.records import keep
-    from twin.demo import fresh_folder, run_demo
-    from twin.files import check_output
-    from twin.shipped import CONFIGS
-    from twin.topology.loading import load_topology, with_ids
-
     topology, folder = with_ids(load_topology(str(CONFIGS / "small.yaml")), ids, ids_image), output or fresh_folder()
     check_output(report := folder / "report.html")
     with bars() as bar:

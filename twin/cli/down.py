@@ -4,6 +4,7 @@ import typer
 
 from twin.cli.options import Json, Name
 from twin.output import result
+lazy from twin.client import down
 
 
 def command(
@@ -12,8 +13,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Remove a twin's containers, networks and volumes, in a Swarm from every engine."""
-    from twin.client import down
-
     left: list[str] = []
     removed = down(name, everything, left.append)
     lines = [f"Removed {twin}: {count} containers." for twin, count in removed.items()]

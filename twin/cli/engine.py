@@ -2,6 +2,7 @@ from enum import StrEnum
 
 from twin.cli.options import Json
 from twin.output import result, say
+lazy from twin.engine import connection, images, objects, private
 
 
 class Task(StrEnum):
@@ -12,8 +13,6 @@ class Task(StrEnum):
 
 def command(task: Task, as_json: Json = False) -> None:
     """Start a private Docker engine if none answers, build the images, or stop that engine."""
-    from twin.engine import connection, images, objects, private
-
     with objects.docker_errors():
         if task is Task.START:
             engine = private.ensure_engine(say)

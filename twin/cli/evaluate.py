@@ -19,6 +19,12 @@ from twin.cli.options import (
 )
 from twin.errors import InputError
 from twin.output import bars, result
+lazy from twin.console.records import keep
+lazy from twin.evaluation.common import Request
+lazy from twin.evaluation.dispatch import evaluate
+lazy from twin.evaluation.replay import evaluate_on
+lazy from twin.files import check_output
+lazy from twin.training.common import parse_settings
 
 
 def command(
@@ -65,12 +71,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Play strategies on the same episodes. Ctrl-C reports those that have finished."""
-    from twin.console.records import keep
-    from twin.evaluation.common import Request
-    from twin.evaluation.dispatch import evaluate
-    from twin.files import check_output
-    from twin.training.common import parse_settings
-
     if replay and (live or episodes or attacker or csv or report):
         raise InputError("--replay does not go with --live, --episodes, --attacker, --csv or --report")
     if not replay and (intrusions or outages or year or timezone or date_order):
@@ -100,8 +100,6 @@ def command(
             progress=bar,
         )
         if replay:
-            from twin.evaluation.replay import evaluate_on
-
             reading = logs.log_options(year, timezone, date_order, intrusions=intrusions, outages=outages)
             evaluated = evaluate_on(request, replay, step_seconds(step), reading)
         else:

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from twin.cli.options import Controller, Name, TokenFile
+lazy from twin.client import connect
 
 
 def command(
@@ -15,8 +16,6 @@ def command(
     token_file: TokenFile = None,
 ) -> None:
     """Run a command in a node, as its unprivileged user, and pass on the output and exit status."""
-    from twin.client import connect
-
     status = 1
     for output in connect(name, controller, token_file).run(node, words, root):
         for stream, data in ((sys.stdout, output.out), (sys.stderr, output.error)):

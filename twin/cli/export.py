@@ -5,6 +5,7 @@ import typer
 
 from twin.cli.options import Json
 from twin.output import result
+lazy from twin.traces.export import export
 
 
 def command(
@@ -13,8 +14,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write runs as one table, with a row for each step."""
-    from twin.traces.export import export
-
     steps, columns = export(runs, output)
     data = {"steps": steps, "columns": columns, "output": str(output)}
     result(as_json, data, f"Wrote {output}: {steps:,} steps in {len(columns)} columns.")

@@ -5,6 +5,9 @@ import typer
 
 from twin.cli.options import Config, Json
 from twin.output import result
+lazy from twin.files import check_output, write_text
+lazy from twin.topology.drawing import as_mermaid, as_svg
+lazy from twin.topology.loading import load_topology
 
 
 def command(
@@ -16,10 +19,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Draw a topology. Needs no Docker."""
-    from twin.files import check_output, write_text
-    from twin.topology.drawing import as_mermaid, as_svg
-    from twin.topology.loading import load_topology
-
     topology = load_topology(config)
     kind = "svg" if svg or (output and output.suffix.lower() == ".svg") else "mermaid"
     drawing = as_svg(topology) if kind == "svg" else as_mermaid(topology)

@@ -8,6 +8,13 @@ from twin.cli import log_options as logs
 from twin.cli.options import Json, Seed, step_seconds
 from twin.errors import InputError
 from twin.output import result, say
+lazy from learners.stopping.problem import Problem
+lazy from twin.files import check_output, write_json
+lazy from twin.identification import summary
+lazy from twin.identification.models import Options, fit_model
+lazy from twin.identification.sources import other_problem, read_sources
+lazy from twin.reports.fit import write_fit
+lazy from twin.training.common import apply_settings, parse_settings
 
 Estimator = Literal["auto", "empirical", "gaussian", "negative-binomial", "hmm"]
 
@@ -50,13 +57,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Fit the distributions of alerts, when quiet and under intrusion, to runs or to your own logs."""
-    from learners.stopping.problem import Problem
-    from twin.files import check_output, write_json
-    from twin.identification import summary
-    from twin.identification.models import Options, fit_model
-    from twin.identification.sources import other_problem, read_sources
-    from twin.training.common import apply_settings, parse_settings
-
     if other := other_problem(sources):
         for option in context.command.params:
             given = context.params[str(option.name)] not in (option.default, (), [])
@@ -81,8 +81,6 @@ def command(
     model, series = fit_model(measured, options)
     write_json(output, model)
     if report:
-        from twin.reports.fit import write_fit
-
         write_fit(report, model, series, problem, seed)
     for warning in summary.warnings(model):
         say(warning)

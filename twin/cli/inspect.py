@@ -1,17 +1,15 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from twin.cli.options import Controller, Json, Name, TokenFile
 from twin.output import result, table
-
-if TYPE_CHECKING:
-    from twin.client import Twin
+lazy from twin.client import Twin, connect
 
 _COLUMNS = ("name", "role", "zone", "address", "state", "shaper", "engine")
 
 
-def describe(twin: "Twin") -> tuple[dict[str, object], str]:
+def describe(twin: Twin) -> tuple[dict[str, object], str]:
     status = twin.status()
     nodes = [{column: getattr(node, column) for column in _COLUMNS} for node in status.nodes]
     data = {"nodes": nodes, "ids": status.ids, "responses": list(status.responses), "controller": twin.address}
@@ -30,7 +28,5 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Show a twin's nodes and the responses in force."""
-    from twin.client import connect
-
     twin = connect(name, controller, token_file)
     result(as_json, *(({"token": twin.token}, twin.token) if token else describe(twin)))

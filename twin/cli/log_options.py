@@ -4,14 +4,15 @@ import re
 from datetime import datetime, tzinfo
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy from zoneinfo import ZoneInfo, available_timezones
 
 import typer
 
 from twin.errors import InputError
-
-if TYPE_CHECKING:
-    from twin.logs.options import LogOptions
+lazy from learners.alert_filter import AlertFilter
+lazy from twin.files import validated
+lazy from twin.logs.options import LogOptions
 
 
 class Order(StrEnum):
@@ -41,18 +42,12 @@ def log_options(
     exclude: list[str] | None = None,
     intrusions: Path | None = None,
     outages: Path | None = None,
-) -> "LogOptions":
-    from learners.alert_filter import AlertFilter
-    from twin.files import validated
-    from twin.logs.options import LogOptions
-
+) -> LogOptions:
     terms = validated({"include": include or [], "exclude": exclude or []}, AlertFilter, "")
     return LogOptions(year, _zone(timezone) if timezone else None, date_order, terms, intrusions, outages)
 
 
 def _zone(name: str) -> tzinfo:
-    from zoneinfo import ZoneInfo, available_timezones
-
     if offset := re.fullmatch(r"(?:UTC|GMT)?([-+])([01]?\d)(?::?([0-5]\d))?", name, re.IGNORECASE):
         zone = datetime.strptime(f"{offset[1]}{offset[2]:0>2}{offset[3] or '00'}", "%z").tzinfo
         assert zone

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from twin.errors import InputError
+lazy from twin.topology.units import parse_duration
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 Replicas = Annotated[int, typer.Option(min=1, max=64, help="Share the episodes among so many copies of the twin.")]
@@ -28,8 +29,6 @@ IdsImage = Annotated[str | None, typer.Option(help="An image with that IDS in it
 
 
 def step_seconds(step: str | None) -> float | None:
-    from twin.topology.units import parse_duration
-
     try:
         return None if step is None else parse_duration(step)
     except ValueError as error:

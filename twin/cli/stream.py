@@ -8,6 +8,8 @@ import typer
 from twin.cli.options import Name, Step, step_seconds
 from twin.errors import InputError
 from twin.output import say
+lazy from twin.streaming.source import find_source
+lazy from twin.streaming.steps import stream
 
 
 def command(
@@ -25,9 +27,6 @@ def command(
     conf: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of Spark's.")] = None,
 ) -> None:
     """Follow a twin's Kafka topic, and print each step's counts as a line of JSON."""
-    from twin.streaming.source import find_source
-    from twin.streaming.steps import stream
-
     settings = [*(conf or []), *[f"spark.master={master}"] * bool(master)]
     if settings and engine != "spark":
         raise InputError("--master and --conf are for --engine spark")

@@ -8,6 +8,8 @@ from twin.cli.options import Json, Seed, Settings
 from twin.errors import InputError
 from twin.output import bars, result, say, table
 from twin.training import PROBLEMS, options_of, problem_module
+lazy from twin.files import check_output, write_json
+lazy from twin.training.common import Request, parse_settings
 
 
 def command(
@@ -25,9 +27,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Compute a strategy. Ctrl-C ends a long search and keeps its best result."""
-    from twin.files import check_output, write_json
-    from twin.training.common import Request, parse_settings
-
     trainer = problem_module(problem)
     options_of(problem, method := method or next(iter(trainer.OPTIONS)))
     chosen = parse_settings(settings or []) | ({"model": str(model)} if model else {})

@@ -6,6 +6,8 @@ import typer
 from twin.cli.inspect import describe
 from twin.cli.options import Config, Ids, IdsImage, Json
 from twin.output import result, say
+lazy from twin.client import up
+lazy from twin.topology.loading import load_topology, with_ids
 
 
 def command(
@@ -22,9 +24,6 @@ def command(
 ) -> None:
     """Bring a twin up. Returns once every host's canary has raised an alert that came through Kafka."""
     began = time.monotonic()
-    from twin.client import up
-    from twin.topology.loading import load_topology, with_ids
-
     topology = with_ids(load_topology(config), ids, ids_image)
     data, text = describe(up(topology, name, say, swarm))
     name, seconds = name or topology.name, time.monotonic() - began

@@ -2,12 +2,11 @@ from collections import Counter
 
 from twin.cli.options import Config, Json
 from twin.output import result
+lazy from twin.topology.loading import load_topology
 
 
 def command(config: Config, as_json: Json = False) -> None:
     """Check a topology. Needs no Docker."""
-    from twin.topology.loading import load_topology
-
     topology = load_topology(config)
     roles = Counter(node.role for node in topology.nodes.values())
     data = {"valid": True, "name": topology.name, "nodes": roles.total(), "zones": len(topology.zones), "roles": roles}

@@ -6,6 +6,7 @@ import typer
 from twin.cli.log_options import DateOrder, Outages, Timezone, Year, log_options
 from twin.cli.options import step_seconds
 from twin.output import say
+lazy from twin.watching.session import Request, watch
 
 
 def command(
@@ -31,7 +32,5 @@ def command(
     outages: Outages = None,
 ) -> None:
     """Follow an IDS log, and print each step's belief and recommended action as a line of JSON."""
-    from twin.watching.session import Request, watch
-
     options = log_options(year, timezone, date_order, outages=outages)
     watch(Request(strategy, log, options, step_seconds(step), delay, once, state, fresh, on_stop), say)

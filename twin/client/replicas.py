@@ -3,18 +3,15 @@
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
 from twin.client.launch import down, up
 from twin.client.session import Session
 from twin.client.twin import Twin
 from twin.engine.interrupts import interrupted_once
 
-AnySession = TypeVar("AnySession", bound=Session)
-
 
 @contextmanager
-def sessions(
+def sessions[AnySession: Session](
     twin: Twin, replicas: int, session: Callable[[Twin], AnySession], say: Callable[[str], None]
 ) -> Iterator[list[AnySession]]:
     """A session in the twin, and one in each of the copies that make it `replicas`. The copies are removed after."""

@@ -52,8 +52,8 @@ class _Result(_Mean):
     episodes: int
     strategy: str = Field("this strategy", validation_alias=AliasChoices("strategy", "name"))
     regret: _Mean | None = None
-    simulated: "_Result | None" = None
-    strategies: "list[_Result]" = []
+    simulated: _Result | None = None
+    strategies: list[_Result] = []
 
 
 class _Kept(BaseModel):

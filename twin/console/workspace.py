@@ -100,7 +100,7 @@ class Workspace:
             path = (self.root / name).resolve(strict=True)
             if path.is_relative_to(self.root) and path.is_file():
                 return File(name, path, (status := path.stat()).st_mtime, status.st_size)
-        except (OSError, ValueError, RuntimeError):  # Missing, no valid name, or a loop of links.
+        except OSError, ValueError, RuntimeError:  # Missing, no valid name, or a loop of links.
             pass
         return None
 
@@ -111,7 +111,7 @@ def _kind(file: File) -> str | None:
     try:
         with (gzip.open if file.path.suffix == ".gz" else open)(file.path, "rb") as stream:
             head = stream.read(4096).replace(b"\0", b"")  # UTF-16 is then listed, and its reader says what is wrong.
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         return None
     suffix = file.path.suffix.lower()
     return next((kind for kind, (ends, sign) in _SIGNS.items() if suffix in ends and re.search(sign, head)), None)
@@ -139,5 +139,5 @@ def _heading(file: File) -> Heading:
     try:
         with file.path.open("rb") as stream:
             return Heading.model_validate_json(stream.read(min(file.size, MAX_BYTES)).removeprefix(BOM_UTF8))
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         return Heading()

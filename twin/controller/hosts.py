@@ -43,7 +43,7 @@ class Host(Machine):
         """Another engine's failure is a fault to repair; that of our own is the end."""
         return nullcontext() if self.home else objects.docker_errors(f"the engine {self.name}")
 
-    def fetch(self, image: str, source: "Host") -> None:
+    def fetch(self, image: str, source: Host) -> None:
         with self.errors():
             if not images.has_image(self.engine, image):
                 self.engine.images.load(source.engine.api.get_image(image))

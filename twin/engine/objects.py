@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import docker
 import requests
@@ -18,8 +18,6 @@ CALL_SECONDS = 60
 THREADS = 8
 BOUNDED_LOG = docker.types.LogConfig(type="json-file", config={"max-size": "1m"})
 _ENDPOINTS: dict[str, threading.Lock] = {}
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -37,7 +35,7 @@ def one_at_a_time(engine: docker.DockerClient) -> threading.Lock:
     return _ENDPOINTS.setdefault(engine.api.base_url, threading.Lock())
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Returns or raises only when no call is under way any more, so that a clean-up afterwards misses nothing."""
     pool = ThreadPoolExecutor(THREADS)
     try:

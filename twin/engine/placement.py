@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from twin.errors import TwinError
 from twin.topology.schema import Topology
@@ -25,10 +24,7 @@ class Machine:
         return (2, KAFKA_MEMORY + CONTROLLER_MEMORY + HELPER_MEMORY) if self.home else (0, HELPER_MEMORY)
 
 
-Kind = TypeVar("Kind", bound=Machine)
-
-
-def place(topology: Topology, machines: Sequence[Kind], before: Mapping[str, Kind]) -> dict[str, Kind]:
+def place[Kind: Machine](topology: Topology, machines: Sequence[Kind], before: Mapping[str, Kind]) -> dict[str, Kind]:
     """Nodes whose machine is still there stay. The others go, largest first, to the one that is then least loaded."""
     needs = {name: _need(topology, name) for name in topology.nodes}
     loads = {machine: machine.own_load for machine in machines}

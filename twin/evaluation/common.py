@@ -5,17 +5,18 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from pydantic import BaseModel
 
 from learners.observations import ObservationModel
 from learners.world import World
 from twin.errors import InputError
-from twin.files import Model, read_json
+from twin.files import read_json
 from twin.output import LabelledProgress, say, unwatched
 from twin.training.common import read_strategy
-
-if TYPE_CHECKING:
-    from twin.client import Session
+lazy from twin.client import Session, connect
+lazy from twin.client.replicas import sessions
 
 SIMULATED_EPISODES, LIVE_EPISODES = 10_000, 20
 
@@ -50,7 +51,7 @@ class Request:
     def strategy(self, name: str) -> Any:
         return self.already_read.get(name) or read_strategy(Path(name))
 
-    def player(self, name: str, others: Iterable[str], *kinds: type[Model]) -> Model:
+    def player[Model: BaseModel](self, name: str, others: Iterable[str], *kinds: type[Model]) -> Model:
         """The strategy in a file. `others` are what the user could have named in its place."""
         if not Path(name).exists():
             raise InputError(f"{name}: no such file, and not one of {', '.join(others)}")
@@ -70,14 +71,11 @@ class Request:
         return model
 
     @contextmanager
-    def sessions(self, **defaults: Any) -> Iterator[Sequence["Session"]]:
+    def sessions(self, **defaults: Any) -> Iterator[Sequence[Session]]:
         """One in each replica of the live twin, or none. `defaults` are for --step and --campaign."""
         if self.live is None:
             yield ()
             return
-        from twin.client import Session, connect
-        from twin.client.replicas import sessions
-
         given = defaults | {key: value for key, value in self.live.items() if value is not None}
         twin = connect(*map(given.get, ("name", "controller", "token_file")))
         opening = partial(Session, step_seconds=given.get("step_seconds"), campaign=given.get("campaign"))

@@ -8,6 +8,7 @@ from twin.errors import InputError
 from twin.evaluation.agents import is_agent
 from twin.evaluation.common import Evaluated, Request
 from twin.training.common import read_strategy
+lazy from twin.evaluation.markov import is_scripted
 
 
 def evaluate(request: Request) -> Evaluated:
@@ -19,8 +20,6 @@ def evaluate(request: Request) -> Evaluated:
         request = replace(request, already_read={first: read_strategy(Path(first))})
         problem = request.strategy(first).problem
     else:
-        from twin.evaluation.markov import is_scripted
-
         problem = "markov" if is_scripted(players[0]) else "stopping"
     problem = "game" if request.attacker and problem == "stopping" else problem
     evaluated: Evaluated = import_module(f"twin.evaluation.{problem}").evaluate(request)

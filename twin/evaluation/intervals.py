@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import stdtrit
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,6 @@ class Interval:
 
 def interval(samples: ArrayLike) -> Interval:
     """Student's interval, for independent samples."""
-    from scipy.special import stdtrit
-
     values = np.asarray(samples, float)
     if len(values) == 1:
         return Interval(float(values[0]), None)

@@ -21,6 +21,7 @@ from twin.evaluation.scores import Played, Scores
 from twin.mtd.models import BASELINES, read_model
 from twin.training.common import apply_settings
 from twin.training.mtd import Changes, adjusted
+lazy from twin.mtd.episodes import Match
 
 _LONGEST_PERIOD = 32
 _LEFT_OUT = 0.05
@@ -65,8 +66,6 @@ class Defences(Scores):
                 run = following(world, defender.controller, request.seed, self.length)
                 self.simulate(name, run, request.simulated_episodes)
             if request.live is not None:
-                from twin.mtd.episodes import Match
-
                 match = Match(model, self.defenders, self.length, request.seed)
                 with match.targets(request) as targets:
                     counts = dict.fromkeys(self.defenders, request.live_episodes)

@@ -32,7 +32,7 @@ class Replayed:
     """For each intrusion, its steps up to and including the first stop. None if there was none."""
 
     @classmethod
-    def of(cls, series: Series, stops: Flags, step_seconds: float) -> "Replayed":
+    def of(cls, series: Series, stops: Flags, step_seconds: float) -> Replayed:
         """Incomplete steps count for nothing, and neither does an intrusion that has only such steps."""
         stops = stops & series.complete
         watched = [stops[start:end] for start, end in series.stretches(1) if series.complete[start:end].any()]

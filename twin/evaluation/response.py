@@ -18,6 +18,7 @@ from twin.evaluation.common import Evaluated, Request
 from twin.evaluation.response_matches import ATTACKERS, BEST_RESPONSE, CAMPAIGN, LEARNED, Agent, Match, Matches
 from twin.training.common import apply_settings
 from twin.training.response import read_sensors
+lazy from twin.response.world import live_worlds
 
 LIVE_EPISODES, AGENT_EPISODES = 5, 1000
 LIVE_TAIL, SIMULATED_TAIL = 0.043, 1e-4
@@ -60,8 +61,6 @@ def evaluate(request: Request) -> Evaluated:
             match = scores.matches[name] = Match(parts, board, horizon, defender, attacker, guarantee, own)
             scores.simulate(name, partial(match.simulate, request.seed), episodes)
         if request.live is not None:
-            from twin.response.world import live_worlds
-
             with live_worlds(game, request) as worlds:
                 counts = dict.fromkeys(defenders, request.episodes or LIVE_EPISODES)
                 scores.take_turns("live", worlds, scores.play_live, counts)

@@ -63,7 +63,7 @@ def play(
         rows[:, 0] += gamma**step * rewards
         rows[:, 1:4] = episodes.totals.T
         if not np.ndim(index):  # A batch is simulated, and has neither clients nor lost records.
-            rows[0, 4:] += outcome.requests.sum(), outcome.served.sum(), not complete
+            rows[0, 4:] += int(outcome.requests.sum()), int(outcome.served.sum()), not complete
         sums.append(rows.sum(axis=0))
         first.append(np.array([episodes.states[:, 0], episodes.statuses[:, 0], episodes.responses[:, 0]], np.int8))
     return Batch(rows, np.diff(sums, axis=0), np.array(first))

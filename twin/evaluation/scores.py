@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ from twin.evaluation.intervals import Interval, interval
 from twin.files import write_csv
 from twin.output import Sheet
 
-World = TypeVar("World")
 Outcomes = Mapping[str, Any] | NDArray[np.void]
 """Of some episodes: columns by name, among them `return` and `steps`. A mapping may hold more, for a report."""
 _FAULTS = {"incomplete": "were incomplete and gave no evidence", "late": "held up the clock"}
@@ -49,7 +48,7 @@ class Played:
     def total(self, column: str) -> int:
         return int(self[column].sum())
 
-    def less(self, other: "Played") -> Interval:
+    def less(self, other: Played) -> Interval:
         """Its return less the other's, over the episodes that both have finished."""
         both = slice(min(self.episodes, other.episodes))
         return interval(self["return"][both] - other["return"][both])
@@ -108,7 +107,7 @@ class Scores(ABC):
         outcomes = run(episodes, partial(self.request.progress, f"simulating {name}"))
         self.add(name, world, outcomes, time.perf_counter() - started)
 
-    def take_turns(
+    def take_turns[World](
         self,
         where: str,
         worlds: Sequence[World],

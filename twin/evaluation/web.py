@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -25,9 +25,7 @@ from twin.evaluation.scores import Outcomes, Played, Scores, percent
 from twin.training.common import apply_settings
 from twin.web.corpora import MAX_SESSIONS, Classes, read_corpus, synthetic
 from twin.web.generator import KINDS, episode_visits
-
-if TYPE_CHECKING:
-    from twin.web.trial import Outcome, Trial
+lazy from twin.web.trial import Outcome, Trial
 
 _FIXED = {"never": THROUGH, "cheap": CHEAP, "always": STRICT}
 _BASELINES = [*_FIXED, "untrained"]
@@ -108,8 +106,6 @@ class Rewards(Scores):
         self.add(name, "simulated", outcomes, time.perf_counter() - began)
 
     def play_live(self, strategies: dict[str, Strategy]) -> None:
-        from twin.web.trial import Trial
-
         with self.request.sessions() as (session,):
             trial, learnt = Trial(session), None
             try:
@@ -123,12 +119,12 @@ class Rewards(Scores):
                     with suppress(TwinError):
                         trial.hand_over(learnt)
 
-    def _try(self, trial: "Trial", name: str) -> None:
+    def _try(self, trial: Trial, name: str) -> None:
         """Labels make the score, here and nowhere else. A session whose connection broke earns nothing."""
         request, classes, account = self.request, list(KINDS), self.accounts.setdefault(name, {})
         ends, seen = [time.perf_counter()], np.zeros((2, 3), int)
 
-        def finished(sessions: "list[Outcome]") -> None:
+        def finished(sessions: list[Outcome]) -> None:
             rows = []
             for kind, action, admitted in sessions:
                 reward = 0.0 if admitted is None else self.objective.reward(action, admitted, KINDS[kind].hostile)

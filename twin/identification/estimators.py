@@ -95,7 +95,7 @@ class HeldOut:
     def total(self) -> float:
         return float(self.by_block.sum())
 
-    def clearly_beats(self, other: "HeldOut") -> bool:
+    def clearly_beats(self, other: HeldOut) -> bool:
         """By two standard errors."""
         gains = self.by_block - other.by_block
         return bool(gains.sum() > 2 * gains.std(ddof=1) * np.sqrt(len(gains)))
@@ -116,7 +116,8 @@ def choose(data: Binned, estimator: str, scored: Flags) -> tuple[Candidate, dict
     plain = [estimator] if estimator in INDEPENDENT else INDEPENDENT if estimator == "auto" else ["empirical"]
     scores = {Candidate(name): hold_out(data, Candidate(name), scored) for name in plain}
     best = max(scores, key=lambda candidate: scores[candidate].total)
-    most = min(data.series.seen(0).sum() // _STEPS_PER_REGIME, MAX_REGIMES) if estimator == "auto" else MAX_REGIMES
+    quiet_steps = int(data.series.seen(0).sum())
+    most = min(quiet_steps // _STEPS_PER_REGIME, MAX_REGIMES) if estimator == "auto" else MAX_REGIMES
     for regimes in range(2, 1 + most * (estimator not in INDEPENDENT)):
         candidate = Candidate("hmm", regimes)
         scores[candidate] = hold_out(data, candidate, scored)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit
+lazy from scipy.optimize import minimize  # Slow to import, and few fits need it.
 
 from learners.arrays import Floats
 from twin.errors import InputError
@@ -39,8 +40,6 @@ def weigh_features(measured: Measured, wanted: Sequence[str]) -> dict[str, float
         odds, penalised = design @ weights, np.append(0, weights[1:])
         misfit = balance @ (np.logaddexp(0, odds) - state * odds)
         return misfit + penalised @ penalised / 2, (balance * (expit(odds) - state)) @ design + penalised
-
-    from scipy.optimize import minimize  # Slow to import, and few fits need it.
 
     bounds = [(None, None), *[(0, None)] * len(names)]
     weights = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x[1:] / scale * (scale > 1e-6)

@@ -31,7 +31,7 @@ class RegimeFitter:
         self._edges, self._imagined = edges, imagined
 
     @cached_property
-    def _added(self) -> list["_Added"]:
+    def _added(self) -> list[_Added]:
         """Amounts that stand out from quiet steps; then faint ones too; then narrow ones too."""
         quiet = self._series.values[self._series.seen(0)]
         loud = 1 + float(np.quantile(quiet, 0.99))

@@ -46,7 +46,7 @@ class Series:
         """Each state's steps cut into BLOCKS stretches of time, numbered from 0 if quiet and from BLOCKS if not."""
         blocks = np.zeros(len(self), np.int64)
         for state in (0, 1):
-            count = self.seen(state).sum()
+            count = int(self.seen(state).sum())
             blocks[self.seen(state)] = BLOCKS * state + np.arange(count) * min(BLOCKS, count) // max(count, 1)
         return blocks
 

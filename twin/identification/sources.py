@@ -21,6 +21,7 @@ from twin.traces import Header, Row
 from twin.traces.features import features
 from twin.traces.runs import stream_run
 from twin.traces.whole import WholeRow
+lazy from twin.logs.steps import read_steps  # Runs do without polars, which is slow to import.
 
 OTHER_PROBLEMS = ("response", "mtd")
 """Their runs have models of their own, which twin.PROBLEM.identification fits."""
@@ -67,8 +68,6 @@ def _header(path: Path) -> bytes:
 
 
 def _read_logs(paths: Sequence[Path], step_seconds: float, options: LogOptions, wanted: Collection[str]) -> Measured:
-    from twin.logs.steps import read_steps  # Runs do without polars, which is slow to import.
-
     named = [name.removeprefix("node:") for name in wanted if name.startswith("node:")]
     steps = read_steps(paths, step_seconds, options, len(named) + _HOSTS * ("node" in wanted), named)
     state = np.zeros_like(steps.alerts) if steps.intrusion is None else steps.intrusion

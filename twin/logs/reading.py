@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -33,7 +32,6 @@ _FORMATS = (
     "UTF-8 text from Snort (fast, JSON, CSV) or Suricata (fast, EVE), or CSV whose header has a time column and at "
     f"most {MAX_COLUMNS:,} columns"
 )
-Result = TypeVar("Result")
 
 
 class Reader:
@@ -55,7 +53,7 @@ class Reader:
         """The times of the first and the last alert, whatever the filter says of them."""
         self.calendar.revised = False
 
-    def read(self, paths: Sequence[Path], digest: Callable[[Iterator[pl.DataFrame]], Result]) -> Result:
+    def read[Result](self, paths: Sequence[Path], digest: Callable[[Iterator[pl.DataFrame]], Result]) -> Result:
         """What `digest` makes of the alerts. It is called anew if later dates show that earlier ones were misread."""
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError(f"{max(paths, key=[path.resolve() for path in paths].count)}: named twice")

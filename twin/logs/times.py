@@ -126,7 +126,7 @@ def _moment(text: str) -> datetime | None:
         if re.match(r"\d{4}-\d\d-", text):
             date.fromisoformat(text[:10])
         moment = parser.parse(text, default=datetime(_NO_YEAR, 1, 1), tzinfos=_known_zone)
-    except (ValueError, OverflowError, ArithmeticError):
+    except ValueError, OverflowError, ArithmeticError:
         return None
     return moment if moment.year == _NO_YEAR or 1970 <= moment.year < 2200 else None
 

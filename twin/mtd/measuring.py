@@ -39,7 +39,7 @@ class Measured(BaseModel):
     def _read_phase(self) -> Self:
         try:
             self.phase = PHASES.index(json.loads(self.outcomes[0])["worked"][0]) if self.complete else 0
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise ValueError("the step names no phase of the attacker") from None
         return self
 

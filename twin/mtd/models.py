@@ -21,7 +21,7 @@ def _fraction(given: object) -> object:
     above, slash, below = str(given).partition("/")
     try:
         return float(above) / float(below) if slash else given
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise ValueError("expected a number, or a fraction such as 2/3") from None
 
 

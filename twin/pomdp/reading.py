@@ -192,7 +192,7 @@ class _Reader:
             words = [names.pop()]
         if not 1 <= len(names) <= len(table.shape):
             raise ValueError(f"{keyword} takes from 1 to {len(table.shape)} names between colons, and then its numbers")
-        cell, rest = list(map(self._number, axes, names)), table.shape[len(names) :]
+        cell, rest = list(map(self._number, axes, names, strict=False)), table.shape[len(names) :]
         if not rest:
             value = _float(words[0]) if len(words) == 1 else math.nan
             if not 0 <= value <= 1 and not (keyword == "R" and abs(value) <= MAX_REWARD):

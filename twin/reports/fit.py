@@ -41,7 +41,7 @@ def _distributions(model: ObservationModel, series: Series) -> Figure:
     for state, (name, colour) in enumerate({"quiet": BLUE, "intrusion": RED}.items()):
         drawn = "assumed" if state and model.origin and model.origin.added else "data"
         counts = np.bincount(bins_of(edges, series.values[series.seen(state)]), minlength=model.bins)
-        axes[state].bar(places, counts / max(counts.sum(), 1), color=colour, alpha=0.3, label=f"{name}, {drawn}")
+        axes[state].bar(places, counts / max(int(counts.sum()), 1), color=colour, alpha=0.3, label=f"{name}, {drawn}")
         axes[state].plot(getattr(model, name), "o-", color=colour, markersize=4, label=f"{name}, fit")
         axes[state].set(yscale="log", ylabel="share of steps")
     axes[2].plot(np.divide(model.intrusion, model.quiet), "o-", color=INK, markersize=4)

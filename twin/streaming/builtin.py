@@ -10,7 +10,7 @@ from twin.streaming.source import Source
 from twin.streaming.windows import Closed, Windows
 
 
-def batches(source: Source, windows: Windows) -> Generator[Closed, None, None]:
+def batches(source: Source, windows: Windows) -> Generator[Closed]:
     """The steps that have closed since the last, several times a second."""
     while True:
         broker = source.broker

@@ -54,7 +54,7 @@ _COLUMNS = [f"{kind}.{name}" for kind, names in FIELDS.items() for name in names
 _VALUES = {kind: itemgetter(*(_COLUMNS.index(f"{kind}.{name}") for name in names)) for kind, names in FIELDS.items()}
 
 
-def batches(source: Source, windows: Windows, conf: Mapping[str, str]) -> Generator[Closed, None, None]:
+def batches(source: Source, windows: Windows, conf: Mapping[str, str]) -> Generator[Closed]:
     """The steps that have closed since the last, at least once a second."""
     with _session(conf) as spark:
         cores = spark.sparkContext.defaultParallelism

@@ -14,6 +14,7 @@ from twin.rpc.controller_pb2 import Step
 from twin.streaming import builtin
 from twin.streaming.source import Source
 from twin.streaming.windows import Windows
+lazy from twin.streaming import spark
 
 _KEYS = """start end complete faults alerts count blocked unclocked by_priority by_class by_node by_node_class
     requests served failed service"""
@@ -22,14 +23,12 @@ _QUIET_SECONDS, _FOLLOW_SECONDS = 30, 3
 
 def stream(
     source: Source, seconds: float, spark_conf: Mapping[str, str] | None, say: Callable[[str], None]
-) -> Generator[dict[str, Any], None, None]:
+) -> Generator[dict[str, Any]]:
     """With `spark_conf` None, by the built-in engine. Close it to stop the engine."""
     windows = Windows(seconds, source.sensors)
     if spark_conf is None:
         batches = builtin.batches(source, windows)
     elif find_spec("pyspark"):
-        from twin.streaming import spark
-
         say("Starting Spark. The first time, it fetches its Kafka and protobuf connectors")
         batches = spark.batches(source, windows, spark_conf)
     else:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 from pydantic import BaseModel
 
 from learners.observations import Record
 from learners.progress import Progress
-from twin.files import Model, validated
+from twin.files import validated
 from twin.output import LabelledProgress, Sheet, unwatched
 from twin.training import options_of
 from twin.training.common import Trained, apply_settings
@@ -25,11 +25,8 @@ class _Run(Protocol):
     def interrupted(self) -> bool: ...
 
 
-Run = TypeVar("Run", bound=_Run)
-
-
 @dataclass
-class BaseStudy(ABC, Generic[Run]):
+class BaseStudy[Run: _Run](ABC):
     """Making one checks the input and every setting, so that no late run fails on them. `run` does the work."""
 
     input: Path | None
@@ -48,7 +45,7 @@ class BaseStudy(ABC, Generic[Run]):
     def __post_init__(self) -> None:
         self.prepare()
 
-    def shared(self, model: type[Model], defaults: Mapping[str, object] = {}) -> Model:
+    def shared[Model: BaseModel](self, model: type[Model], defaults: Mapping[str, object] = {}) -> Model:
         return validated({**defaults, **_among(self.settings, model)}, model, "--set")
 
     def share_settings(self, usual: Sequence[str], *shared: type[Record]) -> None:

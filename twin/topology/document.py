@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -18,7 +18,6 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 20
 MAX_CHARACTERS = 4 * MAX_BYTES
 Place = tuple[str | int, ...]
-Model = TypeVar("Model", bound=BaseModel)
 _CAUSES = {
     "missing": "this key is required",
     "model_type": "expected lines of `key: value`",
@@ -97,7 +96,7 @@ class Document:
         except yaml.reader.ReaderError as error:
             line = text.count("\n", 0, error.position) + 1
             raise InputError(f"{path}:{line}: not valid YAML: {str(error).splitlines()[0]}") from None
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise InputError(f"{path}:1: not valid YAML: an escape or a directive holds too large a number") from None
         except RecursionError:
             raise InputError(f"{path}:1: nested deeper than the limit of {MAX_DEPTH}") from None
@@ -150,7 +149,7 @@ class Document:
             raise InputError(f"{self.path}:{self._lines[place]}: {problem}") from None
 
 
-def validated(model: type[Model], data: object) -> Model:
+def validated[Model: BaseModel](model: type[Model], data: object) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:

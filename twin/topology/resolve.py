@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterator
 from ipaddress import IPv4Address, IPv4Network
 from itertools import combinations
-from typing import TypeVar
 
 from twin.topology.document import Place, Problem, Strict, unknown
 from twin.topology.schema import MAX_NODES, SERVING_ROLES, Bursts, Link, Node, Topology
 from twin.topology.traffic import Traffic
 
-Part = TypeVar("Part", bound=Strict)
 MANAGEMENT_RANGE = IPv4Network("198.19.0.0/16")
 _RESERVED = [MANAGEMENT_RANGE, *map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3"))]
 _ROLES_WITH_KEY = {
@@ -169,7 +167,7 @@ class Resolver:
             owners[node.address] = name
 
 
-def _merge(layers: list[Part]) -> Part:
+def _merge[Part: Strict](layers: list[Part]) -> Part:
     return layers[0].model_copy(update={key: getattr(each, key) for each in layers for key in each.model_fields_set})
 
 

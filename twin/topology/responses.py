@@ -72,7 +72,7 @@ class Posture:
         """The servers and honeypots, by address."""
         return {str(self.address(topology, name)): name for name in topology.with_role(*SERVING_ROLES)}
 
-    def after(self, topology: Topology, *responses: str) -> "Posture":
+    def after(self, topology: Topology, *responses: str) -> Posture:
         posture = deepcopy(self)
         for response in responses:
             posture._take(topology, response)

@@ -21,6 +21,8 @@ from twin.errors import InputError, TwinError
 from twin.files import fingerprint, read_json
 from twin.rpc.controller_pb2 import Step, Turn
 from twin.traces.runs import Header, RunWriter
+lazy from learners.stopping.episode import Episode, Evidence, play
+lazy from learners.stopping.strategy import Strategy
 
 DEFENDERS = ("explore", "none")
 _ONSET_CHANCE = 1 / 8
@@ -183,9 +185,6 @@ def _player(defender: str, stops: int, seed: int) -> tuple[Callable[[Session, in
         return lambda world, number: _explore(
             world, random.Random(f"{seed} {number}"), stops, defender != "none"
         ), stops
-    from learners.stopping.episode import Episode, Evidence, play
-    from learners.stopping.strategy import Strategy
-
     if not Path(defender).is_file():
         raise InputError(f"--defender: {defender} is no strategy file, and neither of {', '.join(DEFENDERS)}")
     strategy = read_json(Path(defender), Strategy)

@@ -8,14 +8,12 @@ import zlib
 from collections.abc import Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from twin.errors import InputError
 from twin.files import invalid
-
-Line = TypeVar("Line", bound=BaseModel)
 
 
 class Header(BaseModel):
@@ -48,13 +46,13 @@ def read_run(path: Path) -> tuple[Header, list[Row]]:
     return read_run_as(path, Row)
 
 
-def read_run_as(path: Path, row: type[Line]) -> tuple[Header, list[Line]]:
+def read_run_as[Line: BaseModel](path: Path, row: type[Line]) -> tuple[Header, list[Line]]:
     header, rows = stream_run(path, row)
     # Replicas write their episodes side by side.
     return header, sorted(rows, key=attrgetter("episode"))
 
 
-def stream_run(path: Path, row: type[Line]) -> tuple[Header, Iterator[Line]]:
+def stream_run[Line: BaseModel](path: Path, row: type[Line]) -> tuple[Header, Iterator[Line]]:
     """A plain or gzipped run, in the file's order. A last line that a kill cut short is left out."""
     lines = _lines(path)
     return _parse(Header, next(lines, ""), f"{path}:1: not a run from `twin collect`"), (
@@ -80,7 +78,7 @@ def _is_whole(line: str | bytes) -> bool:
     return True
 
 
-def _parse(model: type[Line], line: str, place: str) -> Line:
+def _parse[Line: BaseModel](model: type[Line], line: str, place: str) -> Line:
     try:
         return model.model_validate_json(line)
     except ValidationError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -11,7 +11,7 @@ from learners.observations import ObservationModel
 from learners.progress import Progress, unwatched
 from learners.strategy_file import tables_as_text
 from twin.errors import InputError
-from twin.files import Model, load_json, read_json, validated
+from twin.files import load_json, read_json, validated
 from twin.training import PROBLEMS, problem_module
 
 
@@ -29,7 +29,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Trained(Generic[Model]):
+class Trained[Model: BaseModel]:
     strategy: Model
     summary: Mapping[str, object]
     """What `train` prints: `value`, `seconds`, and whatever else the method knows."""
@@ -55,7 +55,9 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, str]:
     return settings
 
 
-def apply_settings(settings: Mapping[str, object], model: type[Model], *others: type[BaseModel]) -> Model:
+def apply_settings[Model: BaseModel](
+    settings: Mapping[str, object], model: type[Model], *others: type[BaseModel]
+) -> Model:
     """Build `model` from its keys among the settings. A key that is not its own or one of the `others`' is refused."""
     known = [*model.model_fields, *(key for other in others for key in other.model_fields)]
     if unknown := [key for key in settings if key not in known]:

@@ -49,7 +49,7 @@ class Plan:
     seed: int
 
     @classmethod
-    def of(cls, game: Game, method: str, settings: Mapping[str, object], seed: int) -> "Plan":
+    def of(cls, game: Game, method: str, settings: Mapping[str, object], seed: int) -> Plan:
         kind = OPTIONS[method]
         kinds = Training, kind, Prior, Game
         training, learner = apply_settings(settings, Training, *kinds), apply_settings(settings, kind, *kinds)

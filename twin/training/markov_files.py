@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from numpy.typing import ArrayLike
+from pydantic import BaseModel
 
 from learners.markov.game import GAMES, Game, Side
 from learners.markov.priors import PLAYERS, PRIORS, named_prior
@@ -12,7 +13,6 @@ from learners.rl.arena import Observations
 from learners.rl.run import Prior
 from twin.errors import InputError, naming
 from twin.evaluation.agents import load_callable
-from twin.files import Model
 from twin.topology.document import Document, unknown, validated
 from twin.training.common import read_strategy
 
@@ -67,7 +67,7 @@ def read_prior(name: str, game: Game, side: Side) -> Prior:
     return prior.model_copy(update={"mean": checked})
 
 
-def _read_yaml(path: Path, model: type[Model]) -> Model:
+def _read_yaml[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     document = Document(path)
     with document.located():
         return validated(model, {key: value for key, value in document.data.items() if value is not None})

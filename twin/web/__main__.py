@@ -20,6 +20,7 @@ from twin.files import read_json, write_json
 from twin.web import SOCKET
 from twin.web.defence import Defence, Watched
 from twin.web.proxy import Proxy
+lazy from twin.web import eve  # The node image lacks it, and what it imports.
 
 _SAVE_SECONDS = 1
 
@@ -71,8 +72,6 @@ async def serve(options: argparse.Namespace) -> None:
     state, stopping = options.state / "strategy.json", asyncio.Event()
     defence = Defence(read_json(state, Strategy) if state.exists() else Strategy(method="cmabfas"), options.idle)
     if options.alerts:
-        from twin.web import eve  # The node image lacks it, and what it imports.
-
         eve.check(options.alerts)
     control = web.AppRunner(_control(defence, state), access_log=None)
     loop = asyncio.get_running_loop()

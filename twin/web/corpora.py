@@ -18,6 +18,7 @@ from twin.files import validated
 from twin.output import say
 from twin.topology import document
 from twin.web.generator import KINDS, Visit
+lazy from twin.logs.reading import blocks_of
 
 MAX_SESSIONS = 1_000_000
 _SESSION_GAP = 1800
@@ -99,8 +100,6 @@ def read_corpus(path: Path, classes: Classes) -> Corpus:
 
 
 def _lines(path: Path) -> Lines:
-    from twin.logs.reading import blocks_of
-
     lines = chain.from_iterable(block.decode().removesuffix("\n").split("\n") for block in blocks_of(path))
     for number, line in enumerate(lines, 1):
         if (text := line.strip().removeprefix("\ufeff")) and not text.startswith("#"):

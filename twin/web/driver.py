@@ -37,7 +37,7 @@ async def visit(site: str, script: Visit) -> tuple[str, int, bool | None]:
                         jar.update_cookies({checks.PROOF_COOKIE: checks.work(token, int(check.split()[1]))}, URL(site))
                     elif action == STRICT or not script.cookies:
                         break
-    except (aiohttp.ClientError, OSError):
+    except aiohttp.ClientError, OSError:
         return script.kind, action, None
     return script.kind, action, admitted
 

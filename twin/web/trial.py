@@ -92,7 +92,7 @@ class Trial:
         counts = self._server in ends and alert.priority < HARMLESS_PRIORITY
         return [end for end in ends if counts and end != self._server]
 
-    def _lines(self, node: str, words: Sequence[str], root: bool = False) -> Generator[bytes, None, None]:
+    def _lines(self, node: str, words: Sequence[str], root: bool = False) -> Generator[bytes]:
         rest, said, status = b"", b"", 1
         for output in self._session.twin.run(node, words, root):
             *lines, rest = (rest + output.out).split(b"\n")
