@@ -41,8 +41,8 @@ def trained(once):
 def live(monkeypatch, layered):
     def start(lifetime):
         world = Flaky(layered, lifetime)
-        monkeypatch.setattr("twin.client.connect", lambda *_: None)
-        monkeypatch.setattr("twin.client.Session", lambda *_, **__: world)
+        monkeypatch.setattr("twin.evaluation.common.connect", lambda *_: None)
+        monkeypatch.setattr("twin.evaluation.common.Session", lambda *_, **__: world)
         return world
 
     return start

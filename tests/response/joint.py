@@ -110,7 +110,7 @@ class Joint:
         ahead = [self.gamma * flow @ self.vectors[then].T for _, then, flow in branches]
         worth = np.hstack([rewards, *ahead])
         chosen = -np.eye(rewards.shape[1])[[response for response, _, _ in branches]]
-        sums = sparse.block_diag([np.ones((1, block.shape[1])) for block in ahead])
+        sums = sparse.block_diag([sparse.coo_array(np.ones((1, block.shape[1]))) for block in ahead])
         equal = sparse.block_array(
             [[np.zeros((len(chosen), self.size)), chosen, sums], [None, np.ones((1, rewards.shape[1])), None]]
         )
@@ -132,7 +132,7 @@ class Joint:
         responses = np.eye(rewards.shape[1])
         ahead = [self.gamma * np.outer(responses[response], self.heights[then]) for response, then, _ in branches]
         flows = np.vstack([-flow.T for _, _, flow in branches])
-        hulls = sparse.block_diag([self.points[then].T for _, then, _ in branches])
+        hulls = sparse.block_diag([sparse.coo_array(self.points[then].T) for _, then, _ in branches])
         equal = sparse.block_array([[np.zeros((len(flows), 1)), flows, hulls], [None, self.by_state, None]])
         found = linprog(
             np.r_[1, np.zeros(equal.shape[1] - 1)],

@@ -37,7 +37,8 @@ def guarded(name: str) -> Callable[[Floats], Any]:
         try:
             return agent(observation)
         except Exception as error:
-            place = "".join(f" at {f.filename}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)[1:2])
+            frames = list(traceback.walk_tb(error.__traceback__))[1:2]
+            place = "".join(f" at {frame.f_code.co_filename}:{line}" for frame, line in frames)
             raise InputError(f"{name}: {error!r}{place}") from None
 
     return call
