@@ -149,3 +149,10 @@ def test_the_schema_takes_short_forms_and_finds_mistakes():
     assert not complaints(SHORT_FORMS)
     for mistake in ("step: 1", "stop: 1s", "  db: {role: printer}", "  db: {link: {rate: 10m}}"):
         assert complaints(BASE + mistake)
+
+
+@pytest.mark.parametrize(("given", "kept"), [("", {}), (", startup: 2min", {"startup": "120s"})])
+def test_only_a_chosen_startup_is_stored_so_that_runs_without_one_can_be_resumed(load, given, kept):
+    topology = load(f"{BASE}services:\n  own: {{port: 4000, command: serve{given}}}\n")
+    stored = topology.model_dump(mode="json", exclude_none=True)["services"]["own"]
+    assert stored == {"port": 4000, "command": "serve", "environment": {}} | kept

@@ -83,7 +83,7 @@ class Service(Strict):
     command: str | None = Field(None, description="A shell command; with an image, it replaces the image's own")
     image: str | None = Field(None, description="Run in this image, inside the node's network")
     environment: dict[str, str] = Field({}, description="For an image")
-    startup: Startup = written("60s", "The most that it may take to listen")
+    startup: Startup = written("60s", "The most that it may take to listen", lambda seconds: seconds == 60)
 
 
 class Vulnerability(Strict):

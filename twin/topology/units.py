@@ -59,6 +59,6 @@ Memory = Annotated[float, _memory.read, _memory.write, _memory.schema]
 parse_duration = _duration.parse
 
 
-def written(default: str, description: str) -> Any:
+def written(default: str, description: str, exclude_if: Callable[[float], bool] | None = None) -> Any:
     """A field whose default is given as a user would write it."""
-    return Field(default, description=description)
+    return Field(default, description=description, exclude_if=exclude_if)
