@@ -24,7 +24,8 @@ COPY --from=jars /opt/kafka /opt/kafka
 COPY containers/kafka/server.properties /etc/kafka.properties
 # The heap is claimed at the start; otherwise it looks like a leak for hours.
 ENV CLASSPATH=/opt/kafka/* \
-    JDK_JAVA_OPTIONS="-Xms256m -Xmx256m -XX:+AlwaysPreTouch -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+    JDK_JAVA_OPTIONS="-Xms256m -Xmx256m -XX:+AlwaysPreTouch -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
+--sun-misc-unsafe-memory-access=allow -Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
 RUN java kafka.tools.StorageTool format --cluster-id dHdpbi1rYWZrYS1icm9rZQ --config /etc/kafka.properties \
     && chown -R nobody /var/lib/kafka
 USER nobody
@@ -44,7 +45,8 @@ RUN python3 -m venv /build/venv && /build/venv/bin/pip install --no-cache-dir 'p
 found = rattler.solve(["conda-forge"], ["python 3.15.*", "pip"], virtual_packages=rattler.VirtualPackage.detect()); \
 asyncio.run(rattler.install(asyncio.run(found), "/opt/python", show_progress=False))'
 COPY --from=requirements /build/requirements.txt /build/
-RUN /opt/python/bin/python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir -r /build/requirements.txt
+RUN /opt/python/bin/python -m compileall -q /opt/python/lib/python3.15 && /opt/python/bin/python -m venv /opt/venv \
+    && /opt/venv/bin/pip install --no-cache-dir -r /build/requirements.txt
 
 FROM base AS node
 RUN apt-get update && apt-get install -y \

@@ -31,6 +31,8 @@ _WEB = [
     *(f"learners/web/{name}.py" for name in ("__init__", "cmabfas", "contexts", "strategy", "table")),
 ]
 _PROXIES = ["http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"]
+# A Python that is not the system's own has its own bundle, without a company's certificates.
+_SYSTEM_BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"]
 _BUILD_SECONDS = 1800
 Say = Callable[[str], None]
 
@@ -106,8 +108,8 @@ def _base(engine: Engine, say: Say) -> str:
 def _build(engine: Engine, base: str, target: str, name: str) -> None:
     files = _sources()
     # What this machine trusts, so that a build works behind a proxy that inspects TLS.
-    if bundle := ssl.get_default_verify_paths().cafile:
-        files["containers/host.crt"] = Path(bundle).read_bytes()
+    bundles = map(Path, (ssl.get_default_verify_paths().cafile or "", *_SYSTEM_BUNDLES))
+    files["containers/host.crt"] = b"\n".join(dict.fromkeys(path.read_bytes() for path in bundles if path.is_file()))
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as archive:
         for path, content in files.items():
