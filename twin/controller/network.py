@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from ipaddress import IPv4Network
 
 from twin.controller.agents import Agents
@@ -21,6 +22,7 @@ from twin.topology.schema import Topology
 
 _KAFKA_SECONDS = 5
 _FLOWS_SECONDS = 60
+_LOOK_SECONDS = 5
 _REPAIR_SECONDS = 90
 
 
@@ -178,8 +180,9 @@ class Network:
     def _settle(self) -> None:
         """Wait for the topology's own services wherever they may be new. The agents wait for the built-in ones."""
         running = self._running()
+        restarted = [name for name in running if running[name] != self._listening.get(name)]
         try:
-            in_parallel(self._await_services, [name for name in running if running[name] != self._listening.get(name)])
+            in_parallel(partial(self._await_services, time.monotonic()), restarted)
         finally:
             self.in_force = self.posture
         self._listening = running
@@ -188,10 +191,12 @@ class Network:
         nodes, posture = self.topology.nodes, self.posture
         return {name: posture.recoveries[name] for name in nodes if posture.out_of_service.get(name) != "shut down"}
 
-    def _await_services(self, node: str) -> None:
+    def _await_services(self, since: float, node: str) -> None:
+        """Services start side by side, so the waits for them do not add up."""
         for service in sorted(self.topology.services.keys() & set(self.topology.nodes[node].services)):
             port, seconds = self.topology.services[service].port, self.topology.services[service].startup
-            if not self.agents.comes_to_print(node, f"ss -Hlntu 'sport = :{port}'", seconds):
+            left = max(since + seconds - time.monotonic(), min(seconds, _LOOK_SECONDS))
+            if not self.agents.comes_to_print(node, f"ss -Hlntu 'sport = :{port}'", left):
                 said = self.containers.last_words(f"{node}.{service}") or "no message"
                 raise _NotListening(
                     f"service {service} on {node} did not listen on port {port} within {seconds:g} s ({said})"
