@@ -16,6 +16,21 @@ MAX_BYTES = 256 * 2**20
 _CAUSES = {"model_type": "expected a JSON object"}
 
 
+def exists(path: Path) -> bool:
+    """`Path.exists` would also say no where it cannot tell, as in a folder that we may not enter."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError, ValueError:
+        return False
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return True
+
+
+def is_file(path: Path) -> bool:
+    return exists(path) and path.is_file()
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     with path.open("rb") as file:
         content = file.read(limit + 1)
@@ -77,7 +92,7 @@ def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
     named = [name for each in filter(None, inputs) for name in (str(each), str(each).rpartition(":")[0])]
     if path.is_dir():
         raise InputError(f"{path} is a directory; name a file")
-    if path.exists() and any(os.path.exists(name) and path.samefile(name) for name in named):  # noqa: PTH110
+    if exists(path) and any(os.path.exists(name) and path.samefile(name) for name in named):  # noqa: PTH110
         raise InputError(f"{path} is also an input; choose another file for the output")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not path.is_char_device() and not (folder.is_dir() and os.access(folder, os.W_OK)):

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from learners.observations import ObservationModel
 from learners.world import World
 from twin.errors import InputError
-from twin.files import read_json
+from twin.files import exists, read_json
 from twin.output import LabelledProgress, say, unwatched
 from twin.training.common import read_strategy
 lazy from twin.client import Session, connect
@@ -53,7 +53,7 @@ class Request:
 
     def player[Model: BaseModel](self, name: str, others: Iterable[str], *kinds: type[Model]) -> Model:
         """The strategy in a file. `others` are what the user could have named in its place."""
-        if not Path(name).exists():
+        if not exists(Path(name)):
             raise InputError(f"{name}: no such file, and not one of {', '.join(others)}")
         if not isinstance(strategy := self.strategy(name), kinds):
             wanted = " or ".join(kind.model_fields["problem"].default for kind in kinds)

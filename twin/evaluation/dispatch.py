@@ -7,6 +7,7 @@ from pathlib import Path
 from twin.errors import InputError
 from twin.evaluation.agents import is_agent
 from twin.evaluation.common import Evaluated, Request
+from twin.files import is_file
 from twin.training.common import read_strategy
 lazy from twin.evaluation.markov import is_scripted
 
@@ -16,9 +17,9 @@ def evaluate(request: Request) -> Evaluated:
     players = [*request.strategies, request.attacker or ""]
     if request.replicas > 1 and any(map(is_agent, players)):
         raise InputError("--replicas does not go with your own agent, which plays one episode at a time")
-    if first := next((name for name in players if Path(name).is_file()), None):
-        request = replace(request, already_read={first: read_strategy(Path(first))})
-        problem = request.strategy(first).problem
+    if files := [name for name in players if is_file(Path(name))]:
+        request = replace(request, already_read={files[0]: read_strategy(Path(files[0]))})
+        problem = request.strategy(files[0]).problem
     else:
         problem = "markov" if is_scripted(players[0]) else "stopping"
     problem = "game" if request.attacker and problem == "stopping" else problem

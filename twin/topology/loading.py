@@ -6,6 +6,7 @@ from typing import Any
 from twin.alerts.engines import ENGINES
 from twin.alerts.rules import check_rule, split_rules
 from twin.errors import InputError
+from twin.files import exists
 from twin.shipped import CONFIGS
 from twin.topology.campaign import Campaign
 from twin.topology.document import Document, Place, Problem, read_text, unknown, validated
@@ -75,7 +76,7 @@ def _find(kind: str, name: str, folder: Path, shipped: Path) -> Path:
     path = folder / name
     if name in names and not path.is_file():
         return shipped / f"{name}.yaml"
-    if not path.exists():
+    if not exists(path):
         raise InputError(f"{path}: no such file, and {unknown(kind, name, names)}")
     return path
 

@@ -18,7 +18,7 @@ from twin.client import Session, Twin
 from twin.client.replicas import sessions
 from twin.client.session import untouched
 from twin.errors import InputError, TwinError
-from twin.files import fingerprint, read_json
+from twin.files import fingerprint, is_file, read_json
 from twin.rpc.controller_pb2 import Step, Turn
 from twin.traces.runs import Header, RunWriter
 lazy from learners.stopping.episode import Episode, Evidence, play
@@ -185,7 +185,7 @@ def _player(defender: str, stops: int, seed: int) -> tuple[Callable[[Session, in
         return lambda world, number: _explore(
             world, random.Random(f"{seed} {number}"), stops, defender != "none"
         ), stops
-    if not Path(defender).is_file():
+    if not is_file(Path(defender)):
         raise InputError(f"--defender: {defender} is no strategy file, and neither of {', '.join(DEFENDERS)}")
     strategy = read_json(Path(defender), Strategy)
     problem, evidence = strategy.parameters, Evidence(strategy.model, strategy.parameters)

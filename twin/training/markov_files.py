@@ -13,6 +13,7 @@ from learners.rl.arena import Observations
 from learners.rl.run import Prior
 from twin.errors import InputError, naming
 from twin.evaluation.agents import load_callable
+from twin.files import exists, is_file
 from twin.topology.document import Document, unknown, validated
 from twin.training.common import read_strategy
 
@@ -23,7 +24,7 @@ def read_game(source: Path | str | None) -> Game:
         raise InputError("name a game: env1, env2 or a YAML file")
     if str(source) in GAMES and not Path(source).is_file():
         return GAMES[str(source)]
-    if not Path(source).exists() or Path(source).is_dir():
+    if not exists(Path(source)) or Path(source).is_dir():
         raise InputError(f"{source}: no such file, and {unknown('game', str(source), list(GAMES))}")
     return _read_yaml(Path(source), Game)
 
@@ -32,7 +33,7 @@ def read_player(name: str, game: Game, side: Side, settings: Mapping[str, object
     """A scripted player, or the policy in a strategy file, whose strategy may have been `read` before."""
     if name in PLAYERS[side]:
         return name
-    if not Path(name).is_file():
+    if not is_file(Path(name)):
         raise InputError(f"{name}: no such file, and {unknown(side, name, PLAYERS[side])}")
     strategy = read or read_strategy(Path(name))
     if not isinstance(strategy, Strategy) or strategy.side != side:
@@ -49,7 +50,7 @@ def read_player(name: str, game: Game, side: Side, settings: Mapping[str, object
 def read_prior(name: str, game: Game, side: Side) -> Prior:
     if name in PRIORS[side]:
         return named_prior(name, game, side)
-    if Path(name).is_file():
+    if is_file(Path(name)):
         return _read_yaml(Path(name), Prior)
     if ":" not in name:
         raise InputError(f"--set prior: no such file, and for the {side} an {unknown('prior', name, PRIORS[side])}")

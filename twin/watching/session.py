@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from learners.alert_filter import AlertFilter
 from learners.stopping.strategy import Strategy
 from twin.errors import InputError
-from twin.files import check_output, write_json
+from twin.files import check_output, exists, write_json
 from twin.logs.options import DEFAULT_STEP_SECONDS, LogOptions
 from twin.logs.times import SECOND
 from twin.training.common import read_strategy
@@ -102,7 +102,7 @@ def _strategy(path: Path) -> Strategy:
 
 
 def _resume(path: Path, watching: str, fresh: bool, say: Say) -> State:
-    if not (path.exists() and path.stat().st_size):
+    if not (exists(path) and path.stat().st_size):
         return State(watching=watching)
     try:
         state = State.model_validate_json(path.read_bytes())

@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from twin.errors import InputError
+from twin.files import is_file
 from twin.watching.following import Follower, Position
 from twin.web.defence import HARMLESS_PRIORITY, Defence, Peer
 
@@ -15,7 +16,7 @@ _POLL_SECONDS = 0.2
 
 
 def check(path: Path) -> None:
-    if not path.is_file():
+    if not is_file(path):
         raise InputError(f"--alerts {path}: not a file")
     with path.open("rb") as file:
         if (start := file.read(1 << 16)).strip() and b'"event_type"' not in start:
